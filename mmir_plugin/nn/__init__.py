@@ -1,0 +1,1 @@
+"""The networks, losses and augmentations, in PyTorch alone."""

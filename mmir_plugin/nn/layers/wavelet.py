@@ -1,0 +1,56 @@
+"""One level of the two-dimensional orthogonal wavelet transform."""
+
+import numpy as np
+import pywt
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from mmir_plugin.errors import InputError
+
+
+class Wavelet(nn.Module):
+    """`pywt.dwt2(mode='periodization')` and its inverse, on maps with even sides.
+
+    The four bands are stacked one after another along the channels: approximation, then
+    horizontal, vertical and diagonal detail.
+    """
+
+    taps: Tensor
+
+    def __init__(self, name: str = "haar") -> None:
+        super().__init__()
+        if name not in pywt.wavelist(kind="discrete") or not pywt.Wavelet(name).orthogonal:
+            raise InputError(
+                f"{name!r} is not an orthogonal wavelet. Use 'haar', or a name such as 'db2', "
+                "'sym4' or 'coif1' from pywt.wavelist()."
+            )
+        low, high = pywt.Wavelet(name).filter_bank[2:]
+        pairs = (low, low), (high, low), (low, high), (high, high)
+        taps = np.stack([np.outer(down, across) for down, across in pairs])[:, None]
+        self.register_buffer("taps", torch.tensor(taps, dtype=torch.float32), persistent=False)
+        self.length = len(low)
+
+    def forward(self, x: Tensor) -> Tensor:
+        channels = x.shape[1]
+        taps = self.taps.repeat(channels, 1, 1, 1).to(x.dtype)
+        bands = F.conv2d(_wrap(x, self.length // 2 - 1), taps, stride=2, groups=channels)
+        return bands.unflatten(1, (channels, 4)).transpose(1, 2).flatten(1, 2)
+
+    def inverse(self, bands: Tensor) -> Tensor:
+        channels = bands.shape[1] // 4
+        taps = self.taps.repeat(channels, 1, 1, 1).to(bands.dtype)
+        bands = bands.unflatten(1, (4, channels)).transpose(1, 2).flatten(1, 2)
+        margin = self.length // 4
+        overhang = 2 * margin + self.length // 2 - 1
+        return F.conv_transpose2d(
+            _wrap(bands, margin), taps, stride=2, padding=overhang, groups=channels
+        )
+
+
+def _wrap(x: Tensor, margin: int) -> Tensor:
+    """Periodic padding that, unlike `F.pad`, may be wider than the map."""
+    for dim in (2, 3) if margin else ():
+        size = x.shape[dim]
+        x = x.index_select(dim, torch.arange(-margin, size + margin, device=x.device) % size)
+    return x

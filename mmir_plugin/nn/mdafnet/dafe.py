@@ -1,0 +1,159 @@
+"""DAFE, the dual-domain adaptive feature enhancement neck (MDAFNet, Eqs. 9 to 14).
+
+Where the paper and the authors' released model differ, this is the release: AFM ends in a
+per-channel blend with its own input, and the two weights of Eq. 14 are scalars.
+"""
+
+from collections.abc import Sequence
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from mmir_plugin.nn.layers.conv import ConvNorm, Factory, Norm
+from mmir_plugin.nn.layers.wavelet import Wavelet
+from mmir_plugin.nn.mdafnet.levels import check_widths, finest_first
+
+INPUT_SHARES = (0.9, 0.85, 0.7, 0.6)  # where Eq. 14's alpha starts, finest level first
+
+
+class MSKP(nn.Module):
+    """Multi-scale kernel perception: separable convolutions of 3, 5 and 7 in series."""
+
+    def __init__(self, channels: int, *, norm: Norm = nn.BatchNorm2d) -> None:
+        super().__init__()
+        self.layers = nn.Sequential()
+        for size in (3, 5, 7):
+            self.layers.append(
+                nn.Conv2d(channels, channels, size, padding=size // 2, groups=channels)
+            )
+            self.layers.append(ConvNorm(channels, channels, act=nn.SiLU, norm=norm))
+
+    def forward(self, x: Tensor) -> Tensor:
+        return x + self.layers(x)
+
+
+class PlainPerception(nn.Sequential):
+    """Table V's stand-in for MSKP: one ordinary convolution."""
+
+    def __init__(self, channels: int, *, norm: Norm = nn.BatchNorm2d) -> None:
+        super().__init__(ConvNorm(channels, channels, 3, bias=True, act=nn.GELU, norm=norm))
+
+
+class AFM(nn.Module):
+    """Adaptive frequency modulation: reweights strip means and what they leave (Eqs. 12, 13)."""
+
+    def __init__(self, channels: int, *, strip: int = 7) -> None:
+        super().__init__()
+        self.strip = strip
+        self.row_low = nn.Parameter(torch.zeros(channels, 1, 1))
+        self.row_high = nn.Parameter(torch.zeros(channels, 1, 1))
+        self.column_low = nn.Parameter(torch.zeros(channels, 1, 1))
+        self.column_high = nn.Parameter(torch.zeros(channels, 1, 1))
+        self.input_gain = nn.Parameter(torch.ones(channels, 1, 1))
+        self.output_gain = nn.Parameter(torch.zeros(channels, 1, 1))
+
+    def forward(self, x: Tensor) -> Tensor:
+        margin = self.strip // 2
+        # A stock backbone's deepest map can be too small to reflect.
+        mode = "reflect" if x.shape[2] > margin and x.shape[3] > margin else "replicate"
+        y = F.pad(x, (margin,) * 4, mode=mode)
+        y = F.conv2d(y, self._taps(self.row_low, self.row_high)[:, None], groups=x.shape[1])
+        taps = self._taps(self.column_low, self.column_high) * self.output_gain
+        y = F.conv2d(y, taps[..., None], groups=x.shape[1])
+        return torch.addcmul(y, x, self.input_gain.to(y.dtype))
+
+    def _taps(self, low: Tensor, high: Tensor) -> Tensor:
+        """`low * mean + (high + 1) * (x - mean)` as a depthwise filter along the strip."""
+        margin = self.strip // 2
+        return (low - high - 1) / self.strip + F.pad(high + 1, (margin, margin))
+
+
+class AdaptiveResidual(nn.Module):
+    """Eq. 14: a learned blend of the input and its enhanced form."""
+
+    def __init__(self, input_share: float) -> None:
+        super().__init__()
+        self.weights = nn.Parameter(torch.tensor([input_share, 1 - input_share]))
+
+    def forward(self, x: Tensor, enhanced: Tensor) -> Tensor:
+        alpha, beta = self.weights.clamp(0, 1)
+        return alpha * x + beta * enhanced
+
+
+class WaveletDomain(nn.Module):
+    """Runs `inner` on a mix of the four wavelet bands, and transforms back (Eqs. 9 to 11)."""
+
+    def __init__(self, channels: int, wavelet: str, inner: nn.Module, *, norm: Norm) -> None:
+        super().__init__()
+        self.wavelet = Wavelet(wavelet)
+        self.reduce = ConvNorm(4 * channels, channels, bias=True, act=nn.GELU, norm=norm)
+        self.inner = inner
+        self.expand = ConvNorm(channels, 4 * channels, bias=True, act=nn.GELU, norm=norm)
+
+    def forward(self, x: Tensor) -> Tensor:
+        height, width = x.shape[2:]
+        if height % 2 or width % 2:
+            even = F.pad(x, (0, width % 2, 0, height % 2), mode="replicate")
+            return self.forward(even)[..., :height, :width]
+        return self.wavelet.inverse(self.expand(self.inner(self.reduce(self.wavelet(x)))))
+
+
+class DAFEBlock(nn.Module):
+    """DAFE at one level. Without a `residual` module the two terms are simply added."""
+
+    def __init__(
+        self, perception: nn.Module, modulation: nn.Module, residual: nn.Module | None
+    ) -> None:
+        super().__init__()
+        self.perception, self.modulation, self.residual = perception, modulation, residual
+
+    def forward(self, x: Tensor) -> Tensor:
+        enhanced = self.modulation(self.perception(x))
+        return x + enhanced if self.residual is None else self.residual(x, enhanced)
+
+
+class DAFE(nn.Module):
+    """Enhances the chosen levels in the wavelet domain and by strip frequency modulation.
+
+    Args:
+        in_channels: The width of every input map.
+        levels: Indices of the maps to enhance, finest first; the others pass through.
+        wavelet: An orthogonal wavelet's name in PyWavelets. `None` runs `perception` on the
+            full-size map instead.
+        perception: Makes the block that runs on the mixed bands, from `(channels, norm=)`.
+        modulation: Makes the block that follows, from `(channels)`; `None` leaves it out.
+        residual: Makes the final blend, from the input's first share; `None` adds the two.
+    """
+
+    def __init__(
+        self,
+        in_channels: Sequence[int],
+        *,
+        levels: Sequence[int] | None = None,
+        wavelet: str | None = "haar",
+        perception: Factory = MSKP,
+        modulation: Factory | None = AFM,
+        residual: Factory | None = AdaptiveResidual,
+        norm: Norm = nn.BatchNorm2d,
+    ) -> None:
+        super().__init__()
+        self.in_channels = list(in_channels)
+        self.levels = finest_first(in_channels, levels)
+        self.blocks = nn.ModuleList()
+        for rank, level in enumerate(self.levels):
+            channels, share = in_channels[level], INPUT_SHARES[min(rank, len(INPUT_SHARES) - 1)]
+            inner = perception(channels, norm=norm)
+            block = DAFEBlock(
+                WaveletDomain(channels, wavelet, inner, norm=norm) if wavelet else inner,
+                modulation(channels) if modulation else nn.Identity(),
+                residual(share) if residual else None,
+            )
+            self.blocks.append(block)
+
+    def forward(self, features: Sequence[Tensor]) -> tuple[Tensor, ...]:
+        check_widths("DAFE", features, self.in_channels)
+        outputs = list(features)
+        for level, block in zip(self.levels, self.blocks, strict=True):
+            outputs[level] = block(features[level])
+        return tuple(outputs)

@@ -1,0 +1,34 @@
+"""MDAFNet as a whole."""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+
+def padding_for(image: Tensor, stride: int) -> tuple[int, int, int, int]:
+    """Right and bottom padding up to a multiple of `stride`, and to two strides at least."""
+    right, bottom = (
+        torch.sym_max((side + stride - 1) // stride, 2) * stride - side
+        for side in (image.shape[3], image.shape[2])
+    )
+    return 0, right, 0, bottom
+
+
+class MDAFNet(nn.Module):
+    """Normalised images of any size in, N x 1 x H x W logits out."""
+
+    def __init__(
+        self, backbone: nn.Module, decode_head: nn.Module, neck: nn.Module | None = None
+    ) -> None:
+        super().__init__()
+        self.backbone, self.neck, self.decode_head = backbone, neck, decode_head
+
+    def outputs(self, image: Tensor) -> list[Tensor]:
+        """The final and side logits of the padded image."""
+        # Repeating the border adds no edge for the network to mistake for a target.
+        padding = padding_for(image, getattr(self.backbone, "stride", 32))
+        features = self.backbone(F.pad(image, padding, mode="replicate"))
+        return self.decode_head(features if self.neck is None else self.neck(features))
+
+    def forward(self, image: Tensor) -> Tensor:
+        return self.outputs(image)[0][..., : image.shape[2], : image.shape[3]]

@@ -1,0 +1,46 @@
+from pathlib import Path
+
+from setuptools import find_packages, setup
+
+# Never in install_requires: pip would write mmcv-lite over a user's compiled mmcv or a fork.
+OPENMMLAB = ["torch", "torchvision", "mmengine==0.10.7", "mmcv-lite==2.1.0", "setuptools<82"]
+SEG = [*OPENMMLAB, "mmsegmentation==1.2.2", "ftfy", "regex"]
+DET = [*OPENMMLAB, "mmdet==3.3.0"]
+
+setup(
+    name="mmir_plugin",
+    version="0.1.0",
+    description="Small-target detection for OpenMMLab: MDAFNet and SFE-DETR",
+    long_description=Path(__file__).with_name("README.md").read_text(encoding="utf-8"),
+    long_description_content_type="text/markdown",
+    license="Apache-2.0",
+    python_requires=">=3.10",
+    packages=[*find_packages(include=["mmir_plugin*"]), "mmir_plugin.configs"],
+    py_modules=["mmir_command"],
+    package_dir={"mmir_plugin.configs": "configs"},
+    package_data={"mmir_plugin": ["py.typed"], "mmir_plugin.configs": ["**/*.py"]},
+    entry_points={"console_scripts": ["mmir = mmir_command:main"]},
+    install_requires=[
+        "imagecodecs",
+        "numpy",
+        "pillow>=10",
+        "pywavelets",
+        "scipy",
+        "tifffile",
+        "tqdm",
+    ],
+    extras_require={
+        "mm": sorted({*SEG, *DET}),
+        "seg": SEG,
+        "det": DET,
+        "dev": [
+            "hypothesis",
+            "import-linter",
+            "mypy",
+            "pyirstdmetrics",
+            "pytest",
+            "ruff",
+            "scikit-image",
+        ],
+    },
+)
