@@ -1,0 +1,172 @@
+"""Infrared small-target scores: count each frame with `score_frame`, then `summarize`."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from mmir_plugin.errors import InputError
+from mmir_plugin.metrics.blobs import Blobs, find_blobs
+
+PROTOCOLS = ("native", "paper")
+PAPER_SIZE = (256, 256)
+MATCH_DISTANCE = 3  # pixels between centroids; exactly 3 is a miss
+ROC_STEPS = 256  # a power of two, so that binning is exact in floating point
+
+_ROUNDING_SLACK = 1e-3  # interpolation can carry a probability just past 0 or 1
+
+
+@dataclass(frozen=True, eq=False)
+class FrameScore:
+    """One frame's counts. Every figure is a function of these alone."""
+
+    pixels: int
+    intersection: int
+    union: int
+    target_areas: tuple[int, ...]
+    target_found: tuple[bool, ...]
+    false_pixels: int
+    paper_false_pixels: int  # without false blobs that have the same area as a matched one
+    target_histogram: np.ndarray  # pixels by the number of ROC thresholds that they exceed
+    background_histogram: np.ndarray
+
+
+def score_frame(probability: np.ndarray, truth: np.ndarray, threshold: float = 0.5) -> FrameScore:
+    """Counts an H x W probability map, or a bool mask, against the true mask of the same size.
+
+    A pixel is predicted where its probability is strictly above `threshold`.
+    """
+    check_threshold(threshold)
+    probability, truth = _as_probability(probability), np.asarray(truth, dtype=bool)
+    if probability.shape != truth.shape:
+        raise InputError(
+            f"the prediction is {probability.shape} and the true mask {truth.shape}: "
+            "resize the prediction before scoring it"
+        )
+
+    predicted = probability > threshold
+    blobs, targets = find_blobs(predicted), find_blobs(truth)
+    matched, found = _match(blobs, targets)
+    false_areas = blobs.areas[~matched]
+    counted_by_paper = ~np.isin(false_areas, blobs.areas[matched])
+    target_histogram = _histogram(probability[truth])
+    return FrameScore(
+        pixels=truth.size,
+        intersection=int(np.count_nonzero(predicted & truth)),
+        union=int(np.count_nonzero(predicted | truth)),
+        target_areas=tuple(targets.areas.tolist()),
+        target_found=tuple(found.tolist()),
+        false_pixels=int(false_areas.sum()),
+        paper_false_pixels=int(false_areas[counted_by_paper].sum()),
+        target_histogram=target_histogram,
+        background_histogram=_histogram(probability) - target_histogram,
+    )
+
+
+def summarize(
+    frames: Sequence[FrameScore], *, protocol: str, threshold: float, input_size: str
+) -> dict[str, Any]:
+    """IoU, nIoU, Pd and F1 in percent, Fa per million pixels, and what they were measured on.
+
+    A figure with nothing to divide by, such as Pd without targets, is NaN. Here `protocol` chooses
+    only how false pixels are counted: for 'paper', score the frames at `PAPER_SIZE`.
+    """
+    check_protocol(protocol)
+    intersection = sum(frame.intersection for frame in frames)
+    union = sum(frame.union for frame in frames)
+    frame_ious = [frame.intersection / frame.union for frame in frames if frame.union]
+    targets = sum(len(frame.target_found) for frame in frames)
+    detected = sum(sum(frame.target_found) for frame in frames)
+    false_pixels = sum(
+        frame.paper_false_pixels if protocol == "paper" else frame.false_pixels for frame in frames
+    )
+    return {
+        "IoU": 100 * _ratio(intersection, union),
+        "nIoU": 100 * _ratio(math.fsum(frame_ious), len(frame_ious)),
+        "Pd": 100 * _ratio(detected, targets),
+        "Fa": 1e6 * _ratio(false_pixels, sum(frame.pixels for frame in frames)),
+        "F1": 100 * _ratio(2 * intersection, intersection + union),
+        "protocol": protocol,
+        "input_size": input_size,
+        "threshold": float(threshold),
+        "images": len(frames),
+        "targets": targets,
+        "detected": detected,
+        "false_pixels": false_pixels,
+    }
+
+
+def roc(frames: Sequence[FrameScore]) -> dict[str, list[float]]:
+    """The shares of target pixels (`tpr`) and of the rest (`fpr`) above thresholds from 0 to 1."""
+    return {
+        "threshold": np.linspace(0, 1, ROC_STEPS + 1).tolist(),
+        "tpr": _shares_above([frame.target_histogram for frame in frames]),
+        "fpr": _shares_above([frame.background_histogram for frame in frames]),
+    }
+
+
+def verdicts(predicted: np.ndarray, truth: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """N x 4 boxes of the targets found, the targets missed and the false alarms, by Pd's rule."""
+    blobs, targets = find_blobs(predicted), find_blobs(truth)
+    matched, found = _match(blobs, targets)
+    return targets.boxes[found], targets.boxes[~found], blobs.boxes[~matched]
+
+
+def encode_probability(probability: np.ndarray) -> np.ndarray:
+    """The map as uint16, for a PNG that gives exactly the same mask at a threshold of 0.5."""
+    levels = _as_probability(probability).astype(np.float64) * 65535
+    return np.ceil(levels - 0.5).astype(np.uint16)  # halves round down: 0.5 is background
+
+
+def check_protocol(protocol: str) -> None:
+    if protocol not in PROTOCOLS:
+        raise InputError(f"there is no protocol {protocol!r}: choose {' or '.join(PROTOCOLS)}")
+
+
+def check_threshold(threshold: float) -> None:
+    if not 0 <= threshold < 1:
+        raise InputError(
+            f"the threshold is {threshold}, but it is a probability: give at least 0 and below 1"
+        )
+
+
+def _as_probability(values: np.ndarray) -> np.ndarray:
+    values = np.asarray(values)
+    low, high = float(values.min()), float(values.max())
+    if math.isnan(low):
+        raise InputError("the prediction holds NaN: check whether the model's training diverged")
+    if low < -_ROUNDING_SLACK or high > 1 + _ROUNDING_SLACK:
+        raise InputError(
+            f"the prediction runs from {low:g} to {high:g}, not within 0..1: "
+            "apply a sigmoid to logits, or divide grey levels by their full scale"
+        )
+    return values.astype(np.promote_types(values.dtype, np.float32), copy=False).clip(0, 1)
+
+
+def _match(blobs: Blobs, targets: Blobs) -> tuple[np.ndarray, np.ndarray]:
+    """Which blobs and which targets pair up: each target takes the first free blob near it."""
+    matched = np.zeros(len(blobs), dtype=bool)
+    found = np.zeros(len(targets), dtype=bool)
+    for index, centroid in enumerate(targets.centroids):
+        near = np.linalg.norm(blobs.centroids - centroid, axis=1) < MATCH_DISTANCE
+        candidates = np.flatnonzero(near & ~matched)
+        if len(candidates):
+            matched[candidates[0]] = found[index] = True
+    return matched, found
+
+
+def _histogram(probability: np.ndarray) -> np.ndarray:
+    exceeded = np.ceil(probability.ravel() * ROC_STEPS).astype(np.intp)
+    return np.bincount(exceeded, minlength=ROC_STEPS + 1)
+
+
+def _shares_above(histograms: Sequence[np.ndarray]) -> list[float]:
+    at_or_below = sum(histograms, np.zeros(ROC_STEPS + 1, dtype=np.int64)).cumsum().tolist()
+    total = at_or_below[-1]
+    return [_ratio(total - count, total) for count in at_or_below]
+
+
+def _ratio(part: float, whole: float) -> float:
+    return part / whole if whole else math.nan
