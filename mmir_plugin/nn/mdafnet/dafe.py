@@ -10,6 +10,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from mmir_plugin.errors import InputError
 from mmir_plugin.nn.layers.conv import ConvNorm, Factory, Norm
 from mmir_plugin.nn.layers.wavelet import Wavelet
 from mmir_plugin.nn.mdafnet.levels import check_widths, finest_first
@@ -45,6 +46,8 @@ class AFM(nn.Module):
 
     def __init__(self, channels: int, *, strip: int = 7) -> None:
         super().__init__()
+        if strip < 1 or strip % 2 == 0:
+            raise InputError(f"strip={strip} has no centre pixel: give an odd length, such as 7.")
         self.strip = strip
         self.row_low = nn.Parameter(torch.zeros(channels, 1, 1))
         self.row_high = nn.Parameter(torch.zeros(channels, 1, 1))

@@ -131,6 +131,8 @@ class MSDE(nn.Module):
         super().__init__()
         if edge_source not in ("image", "feature"):
             raise InputError(f"edge_source must be 'image' or 'feature', not {edge_source!r}.")
+        if width < 1:
+            raise InputError(f"width={width} counts the edge module's scales: give 1 or more.")
         if edge_source == "image" and levels is None:
             levels = range(1, len(in_channels))
         self.in_channels = list(in_channels)
