@@ -1,0 +1,4 @@
+# Table IV, row 2: feature + edges.
+_base_ = "../mdafnet_irstd1k.py"
+
+model = dict(neck=[dict(_base_.msde, fusion=dict(type="SumFusion"))])
