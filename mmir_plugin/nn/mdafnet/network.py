@@ -1,11 +1,13 @@
 """MDAFNet as a whole."""
 
+from typing import Any
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
 
-def padding_for(image: Tensor, stride: int) -> tuple[int, int, int, int]:
+def padding_for(image: Tensor, stride: int) -> tuple[Any, ...]:
     """Right and bottom padding up to a multiple of `stride`, and to two strides at least."""
     right, bottom = (
         torch.sym_max((side + stride - 1) // stride, 2) * stride - side
