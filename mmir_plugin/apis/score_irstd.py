@@ -12,7 +12,7 @@ from tqdm import tqdm
 
 from mmir_plugin.data.images import image_size
 from mmir_plugin.data.irstd import Sample, find_samples, index_images
-from mmir_plugin.data.masks import read_mask, read_probability
+from mmir_plugin.data.masks import read_marks, read_mask, read_probability
 from mmir_plugin.data.resize import resize_image, resize_mask
 from mmir_plugin.errors import InputError, listing
 from mmir_plugin.metrics.irstd import (
@@ -31,12 +31,13 @@ _THREADS = 4  # each holds one frame's arrays, so this also bounds the memory
 
 
 @dataclass(frozen=True)
-class _ScoredFile:
-    path: Path
+class _Scored:
+    sample: Sample
     score: FrameScore
     is_mask: bool
-    size: tuple[int, ...]
-    at_image_size: bool
+    prediction_size: tuple[int, ...]
+    image_size: tuple[int, ...]
+    truth_size: tuple[int, ...]
 
 
 def score_irstd(
@@ -59,59 +60,91 @@ def score_irstd(
     if not Path(pred_dir).is_dir():
         raise InputError(f"{pred_dir} is not a folder: give the one that holds the predictions")
     samples = find_samples(data_root, split, lists=lists, missing_masks=missing_masks)
-    predictions = index_images(Path(pred_dir))
+    paths = index_images(Path(pred_dir))
 
-    def attempt(sample: Sample) -> _ScoredFile | str:
-        if sample.id not in predictions:
+    def attempt(sample: Sample) -> _Scored | str:
+        if sample.id not in paths:
             return f"{sample.id}: no prediction"
         try:
-            return _score_file(predictions[sample.id], sample, protocol, threshold)
+            return _score(sample, read_probability(paths[sample.id]), protocol, threshold)
         except InputError as error:
             return f"{sample.id}: {error}"
 
+    def reconsider(item: _Scored) -> _Scored:
+        faint = _read_as_faint_map(paths[item.sample.id]) if item.is_mask else None
+        return item if faint is None else _score(item.sample, faint, protocol, threshold)
+
     with ThreadPoolExecutor(_THREADS) as pool:
         outcomes = list(tqdm(pool.map(attempt, samples), "Scoring", len(samples), disable=None))
-    files = [outcome for outcome in outcomes if isinstance(outcome, _ScoredFile)]
+        scored = _all_scored(outcomes, pred_dir)
+        has_maps = not all(item.is_mask for item in scored)
+        if has_maps:
+            scored = list(pool.map(reconsider, scored))
+
+    _warn_of_resizing(scored, protocol)
+    frames = [item.score for item in scored]
+    figures = summarize(
+        frames, protocol=protocol, threshold=threshold, input_size=_input_size(scored)
+    )
+    return {**figures, "roc": roc(frames) if has_maps else None}
+
+
+def _score(sample: Sample, saved: np.ndarray, protocol: str, threshold: float) -> _Scored:
+    own_size = image_size(sample.image)
+    size = PAPER_SIZE if protocol == "paper" else own_size
+    truth = read_mask(sample.mask) if sample.mask else np.zeros(own_size, dtype=bool)
+    is_mask = bool(((saved == 0) | (saved == 1)).all())
+    prediction = resize_mask(saved, size) if is_mask else resize_image(saved, size)
+    score = score_frame(prediction, resize_mask(resize_mask(truth, own_size), size), threshold)
+    return _Scored(sample, score, is_mask, saved.shape, own_size, truth.shape)
+
+
+def _read_as_faint_map(path: Path) -> np.ndarray | None:
+    """A two-level file on its bit depth's whole scale, or None where that changes nothing.
+
+    On its own, a file of grey levels 0 and 1 is a mask. Among probability maps it is the map of a
+    frame in which next to nothing was seen.
+    """
+    marks = read_marks(path)
+    if marks.dtype not in (np.uint8, np.uint16):
+        return None
+    full_scale = np.iinfo(marks.dtype).max
+    if marks.max() in (0, full_scale):
+        return None
+    logger.warning(
+        "%s holds only 0 and %d: among probability maps it counts as a faint map, not as a mask",
+        path.name,
+        marks.max(),
+    )
+    return marks.astype(np.float32) / full_scale
+
+
+def _all_scored(outcomes: Sequence[_Scored | str], pred_dir: str | Path) -> list[_Scored]:
+    """Refuses to score part of a split, since that would pass for a score on all of it."""
+    scored = [outcome for outcome in outcomes if isinstance(outcome, _Scored)]
     if problems := [outcome for outcome in outcomes if isinstance(outcome, str)]:
-        # With no prediction at all the folder is wrong, and a few names show that well enough.
-        named = listing(problems, len(problems)) if files else listing(problems)
+        # When nothing could be scored the folder is wrong, and a few names show that well enough.
+        named = listing(problems, len(problems)) if scored else listing(problems)
         raise InputError(
-            f"{len(problems)} of {len(samples)} images cannot be scored. {pred_dir} must hold a "
+            f"{len(problems)} of {len(outcomes)} images cannot be scored. {pred_dir} must hold a "
             f"readable file named after each image, all black where nothing was found:{named}"
         )
-
-    resized = [file.path.name for file in files if not file.at_image_size]
-    if resized and protocol == "native":
-        logger.warning(
-            "%d predictions are not of their image's size, and were resized to it:%s",
-            len(resized),
-            listing(resized, 5),
-        )
-    frames = [file.score for file in files]
-    figures = summarize(
-        frames, protocol=protocol, threshold=threshold, input_size=_input_size(files)
-    )
-    return {**figures, "roc": None if all(file.is_mask for file in files) else roc(frames)}
+    return scored
 
 
-def _score_file(path: Path, sample: Sample, protocol: str, threshold: float) -> _ScoredFile:
-    native_size = image_size(sample.image)
-    size = PAPER_SIZE if protocol == "paper" else native_size
-    if sample.mask is None:
-        truth = np.zeros(size, dtype=bool)
-    else:
-        truth = resize_mask(read_mask(sample.mask, native_size), size)
-
-    saved = read_probability(path)
-    is_mask = bool(((saved == 0) | (saved == 1)).all())
-    prediction = resize_mask(saved == 1, size) if is_mask else resize_image(saved, size)
-    score = score_frame(prediction, truth, threshold)
-    return _ScoredFile(path, score, is_mask, saved.shape, saved.shape == native_size)
+def _warn_of_resizing(scored: Sequence[_Scored], protocol: str) -> None:
+    masks = [item.sample.mask for item in scored if item.truth_size != item.image_size]
+    predictions = [item.sample.id for item in scored if item.prediction_size != item.image_size]
+    message = "%s of another size than their image, which were resized (%d):%s"
+    if masks:
+        logger.warning(message, "True masks", len(masks), listing(masks))
+    if predictions and protocol == "native":
+        logger.warning(message, "Predictions", len(predictions), listing(predictions, 5))
 
 
-def _input_size(files: Sequence[_ScoredFile]) -> str:
+def _input_size(scored: Sequence[_Scored]) -> str:
     """'native', else the predictions' common width x height, else 'mixed'."""
-    if all(file.at_image_size for file in files):
+    if all(item.prediction_size == item.image_size for item in scored):
         return "native"
-    sizes = {f"{width}x{height}" for height, width in (file.size for file in files)}
-    return sizes.pop() if len(sizes) == 1 else "mixed"
+    (height, width), *others = {item.prediction_size for item in scored}
+    return "mixed" if others else f"{width}x{height}"

@@ -116,8 +116,11 @@ def verdicts(predicted: np.ndarray, truth: np.ndarray) -> tuple[np.ndarray, np.n
 
 def encode_probability(probability: np.ndarray) -> np.ndarray:
     """The map as uint16, for a PNG that gives exactly the same mask at a threshold of 0.5."""
-    levels = _as_probability(probability).astype(np.float64) * 65535
-    return np.ceil(levels - 0.5).astype(np.uint16)  # halves round down: 0.5 is background
+    exact = _as_probability(probability).astype(np.float64) * 65535
+    levels = np.ceil(exact - 0.5).astype(np.uint16)  # halves round down: 0.5 is background
+    # Skip the two levels with which a faint map could pass for a 0/1 or a 0/255 mask.
+    levels[(levels == 1) | (levels == 255)] -= 1
+    return levels
 
 
 def check_protocol(protocol: str) -> None:
