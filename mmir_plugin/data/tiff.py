@@ -1,0 +1,67 @@
+"""TIFF pages through tifffile, which unlike Pillow keeps every depth. `images` is the front."""
+
+from collections.abc import Generator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+_SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
+
+
+def is_tiff(path: str | Path) -> bool:
+    """Goes by the content, since a suffix can be wrong."""
+    with Path(path).open("rb") as file:
+        return file.read(4) in _SIGNATURES
+
+
+def pages(path: str | Path) -> Generator[Any, None, None]:
+    """The file's pages, not yet decoded, less any thumbnails."""
+    import tifffile
+
+    with tifffile.TiffFile(path) as file:
+        frames = 0
+        for index in range(len(file.pages)):
+            page = file.pages.get(index)
+            if not page.is_reduced:
+                frames += 1
+                yield page
+        if not frames:
+            raise ValueError("it holds no frame")
+        # tifffile only logs a broken chain of pages. A whole one ends in a zero offset.
+        file.filehandle.seek(file.pages.next_page_offset)
+        if file.filehandle.read(file.tiff.offsetsize) != bytes(file.tiff.offsetsize):
+            raise ValueError(f"it is cut short after frame {frames}")
+
+
+def orientation(page: Any) -> int:
+    """The page's orientation, numbered as in EXIF."""
+    return int(page.tags.valueof("Orientation", 1))
+
+
+def decode(page: Any) -> np.ndarray:
+    """H x W or H x W x C pixels, in which larger means brighter."""
+    from tifffile import PHOTOMETRIC
+
+    ends = map(sum, zip(page.dataoffsets, page.databytecounts, strict=True))
+    if max(ends) > page.parent.filehandle.size:
+        raise ValueError("it is cut short")
+    if page.samplesperpixel > 4 or page.imagedepth > 1:
+        raise ValueError(f"a page of shape {page.shape} is neither grey nor RGB")
+    pixels = page.asarray()
+    if page.axes.startswith("S"):
+        pixels = np.moveaxis(pixels, 0, -1)
+
+    if page.photometric == PHOTOMETRIC.PALETTE:
+        colours = page.colormap.T
+        # The standard asks for 16-bit entries; some writers store 8.
+        return (colours >> 8 if colours.max() > 255 else colours).astype(np.uint8).take(pixels, 0)
+    if page.photometric == PHOTOMETRIC.SEPARATED:
+        if pixels.dtype != np.uint8:
+            raise ValueError("CMYK is read at 8 bits only; save it as RGB")
+        inks = Image.frombytes("CMYK", (page.imagewidth, page.imagelength), pixels.tobytes())
+        return np.array(inks.convert("RGB"))
+    if page.photometric == PHOTOMETRIC.MINISWHITE:
+        pixels = -pixels if pixels.dtype.kind == "f" else ~pixels
+    return pixels * np.uint8(255) if pixels.dtype == bool else pixels
