@@ -1,0 +1,40 @@
+"""Small-target detection for OpenMMLab. Importing this registers every part."""
+
+import importlib
+import importlib.util
+import sys
+import warnings
+from pathlib import Path
+
+from mmir_plugin.errors import InputError, listing
+
+__all__ = ["config_path", "register"]
+
+_ADAPTERS = {"mmseg": "mmir_plugin.seg"}
+
+
+def register() -> None:
+    """Registers our parts with whichever toolboxes are installed."""
+    for toolbox, adapter in _ADAPTERS.items():
+        if importlib.util.find_spec(toolbox) is None:
+            continue
+        try:
+            importlib.import_module("mmir_plugin.engine")
+            importlib.import_module(adapter)
+        # The toolboxes assert their versions. One that is broken must not take the other down.
+        except (ImportError, AssertionError) as error:
+            warnings.warn(f"{toolbox} is installed but does not import: {error}", stacklevel=2)
+
+
+def config_path(name: str) -> str:
+    """The path of a shipped config, such as `'mdafnet/mdafnet_irstd1k.py'`."""
+    package = Path(__file__).parent
+    folder = package / "configs" if (package / "configs").is_dir() else package.parent / "configs"
+    if not (folder / name).is_file():
+        shipped = sorted(path.relative_to(folder) for path in folder.glob("[!_]*/*.py"))
+        raise InputError(f"There is no config {name}. The shipped ones are:{listing(shipped)}")
+    return str(folder / name)
+
+
+if "mmir_command" not in sys.modules:
+    register()

@@ -1,0 +1,122 @@
+"""Reading a config, and applying the command line's options to it."""
+
+import copy
+import importlib
+import importlib.util
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import mmir_plugin
+from mmir_plugin.errors import InputError
+
+if TYPE_CHECKING:
+    from mmengine import Config
+
+_LOADERS = ("train_dataloader", "val_dataloader", "test_dataloader")
+
+
+def load_config(
+    path: str | Path, options: Mapping[str, Any] | None = None, data_root: str | Path | None = None
+) -> "Config":
+    """Reads a config file, or a shipped config by a name such as `mdafnet/mdafnet_irstd1k.py`."""
+    _require("mmengine", "mm")
+    from mmengine import Config
+    from mmengine.registry import init_default_scope
+
+    mmir_plugin.register()
+    if not Path(path).is_file():
+        path = mmir_plugin.config_path(str(path).removeprefix("configs/"))
+    options = dict(options or {})
+    data_root = data_root or options.pop("data_root", None)
+    try:
+        config = Config.fromfile(str(path))
+        config.merge_from_dict(options)
+    except Exception as error:  # a config is a program, and can fail in any way
+        cause = f" ({error.__cause__})" if error.__cause__ else ""
+        summary = str(error).partition("\n")[0]
+        raise InputError(f"The config {path} does not load: {summary}{cause}") from error
+    if "model" not in config:
+        raise InputError(f"{path} defines no model. Give a whole config, not a base.")
+
+    scope = config.setdefault(
+        "default_scope", "mmseg" if "decode_head" in config.model else "mmdet"
+    )
+    _require(scope, scope.removeprefix("mm"))
+    init_default_scope(scope)
+    if data_root:
+        _move_data_root(config, str(data_root))
+    for name in _LOADERS:
+        if config.get(name) and not config[name].get("num_workers"):
+            config[name]["persistent_workers"] = False  # PyTorch refuses the two together
+    config.setdefault("work_dir", str(Path("work_dirs", Path(path).stem)))
+    return config
+
+
+def _require(package: str, extra: str) -> None:
+    if importlib.util.find_spec(package) is None:
+        raise InputError(
+            f'This needs {package}. In the mmir_plugin checkout, run: pip install ".[{extra}]"'
+        )
+
+
+def sections(node: Any) -> Iterator[dict]:
+    """Every dict in a part of a config, which reaches datasets inside wrappers too."""
+    if isinstance(node, dict):
+        yield node
+        node = list(node.values())
+    if isinstance(node, list | tuple):
+        for child in node:
+            yield from sections(child)
+
+
+def _move_data_root(config: "Config", root: str) -> None:
+    if not Path(root).is_dir():
+        raise InputError(f"--data-root {root} is not a folder.")
+    found = list(sections([config.get(name) for name in _LOADERS]))
+    old_roots = {section["data_root"] for section in found if section.get("data_root")}
+    if not old_roots:
+        raise InputError("--data-root needs a config whose datasets have a data_root.")
+    config.data_root = root
+    for section in [*found, *sections([config.get("val_evaluator"), config.get("test_evaluator")])]:
+        if "data_root" in section:
+            section["data_root"] = root
+        elif annotations := section.get("ann_file"):
+            for old in filter(Path(annotations).is_relative_to, old_roots):
+                section["ann_file"] = str(root / Path(annotations).relative_to(old))
+
+
+def _infrared_dataset(config: "Config", loader: str, option: str) -> dict:
+    for section in sections(config.get(loader)):
+        if section.get("type") == "IRSTDDataset":
+            return section
+    raise InputError(f"{option} is for configs that use IRSTDDataset.")
+
+
+def add_validation(config: "Config", share: float) -> None:
+    """Cuts a share from the training list, validates on it and keeps the best checkpoint."""
+    if not 0 < share < 1:
+        raise InputError(f"--val-share must lie between 0 and 1, not {share}.")
+    training = _infrared_dataset(config, "train_dataloader", "--val-share")
+    training["val_share"] = share
+    config.val_dataloader = copy.deepcopy(config.test_dataloader)
+    validation = _infrared_dataset(config, "val_dataloader", "--val-share")
+    source = {name: training.get(name) for name in ("data_root", "lists", "val_share")}
+    validation.update(source, split="val")
+    config.val_evaluator, config.val_cfg = dict(type="IRSTDMetric"), dict(type="ValLoop")
+    config.merge_from_dict({"default_hooks.checkpoint": dict(save_best="IoU", rule="greater")})
+
+
+def use_paper_protocol(config: "Config") -> None:
+    pipeline = _infrared_dataset(config, "test_dataloader", "--protocol paper")["pipeline"]
+    pipeline[:] = [step for step in pipeline if step["type"] != "ResizeFrame"]
+    pipeline.insert(-1, dict(type="ResizeFrame", size=(256, 256), with_mask=True))
+    config.test_evaluator["protocol"] = "paper"
+
+
+def use_tta(config: "Config") -> None:
+    if "tta_model" not in config or "tta_pipeline" not in config:
+        raise InputError("--tta needs a config with a tta_model and a tta_pipeline.")
+    dataset = next(part for part in sections(config.test_dataloader) if "pipeline" in part)
+    dataset["pipeline"] = config.tta_pipeline
+    config.model = dict(config.tta_model, module=config.model)

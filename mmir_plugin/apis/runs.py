@@ -1,0 +1,105 @@
+"""Training and testing through mmengine's Runner."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from mmir_plugin.apis import configs
+from mmir_plugin.errors import InputError
+
+if TYPE_CHECKING:
+    from mmengine import Config
+    from mmengine.runner import Runner
+
+
+def train(
+    config: "Config",
+    *,
+    resume: str | None = None,
+    amp: bool = False,
+    auto_scale_lr: bool = False,
+    val_share: float | None = None,
+) -> Path:
+    """Trains, and returns the work folder. `resume` is `'auto'` or a checkpoint."""
+    if resume == "auto":
+        config.resume = "auto"
+    elif resume:
+        config.resume, config.load_from = True, resume
+    if amp:
+        config.optim_wrapper["type"] = "AmpOptimWrapper"
+    if auto_scale_lr:
+        if "base_batch_size" not in config.get("auto_scale_lr", {}):
+            raise InputError("--auto-scale-lr needs auto_scale_lr.base_batch_size in the config.")
+        config.auto_scale_lr["enable"] = True
+    if val_share is not None:
+        configs.add_validation(config, val_share)
+    with config_mistakes():
+        runner = _runner(config)
+        runner.train()
+    return Path(runner.work_dir)
+
+
+def test(
+    config: "Config",
+    checkpoint: str | Path,
+    *,
+    out: str | Path | None = None,
+    show_dir: str | Path | None = None,
+    tta: bool = False,
+    amp: bool = False,
+    plain: bool = False,
+    protocol: str = "native",
+) -> dict[str, Any]:
+    """Scores a checkpoint on the config's test set."""
+    from mmir_plugin.engine.precision import can_autocast
+
+    if not Path(checkpoint).is_file() and "://" not in str(checkpoint):
+        raise InputError(f"There is no checkpoint at {checkpoint}.")
+    config.load_from, config.resume = str(checkpoint), False
+    config.test_cfg["fp16"] = amp and can_autocast()
+    config.merge_from_dict({"default_hooks.deploy": dict(type="DeployHook", fuse=not plain)})
+    if tta:
+        configs.use_tta(config)
+    if protocol == "paper":
+        configs.use_paper_protocol(config)
+    if out:
+        config.test_evaluator["output_dir"] = str(out)
+    if show_dir:
+        _draw_results(config, Path(show_dir).resolve())
+    with config_mistakes():
+        return _runner(config).test()
+
+
+def _draw_results(config: "Config", folder: Path) -> None:
+    hook = config.get("default_hooks", {}).get("visualization")
+    if hook is None:
+        raise InputError("--show-dir needs a visualization hook in the config's default_hooks.")
+    hook["draw"] = True
+    if hook["type"] == "SegVisualizationHook":
+        config.visualizer["save_dir"] = str(folder)
+    else:
+        hook["test_out_dir"] = str(folder)
+
+
+def _runner(config: "Config") -> "Runner":
+    from mmengine.registry import RUNNERS
+
+    config.setdefault("runner_type", "MMIRRunner")
+    return RUNNERS.build(config)
+
+
+@contextmanager
+def config_mistakes() -> Iterator[None]:
+    """Reports a misspelt type or option as the user's mistake that it is."""
+    try:
+        yield
+    except KeyError as error:
+        if "registry" not in str(error):
+            raise
+        unknown = str(error.args[0]).partition(". ")[0]
+        raise InputError(f"{unknown}. Check its spelling, and custom_imports.") from error
+    except TypeError as error:
+        if "unexpected keyword argument" not in str(error):
+            raise
+        raise InputError(f"The config has an unknown option: {error}.") from error

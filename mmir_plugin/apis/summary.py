@@ -1,0 +1,41 @@
+"""A model's parameter and operation counts."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from mmir_plugin.apis.configs import load_config
+from mmir_plugin.apis.runs import config_mistakes
+
+
+def summarize_config(
+    path: str | Path, options: Mapping[str, Any] | None = None, size: int | None = None
+) -> dict[str, Any]:
+    """Counts by the convention of the model's paper, so that the figures compare with its own."""
+    config = load_config(path, options)
+
+    import torch
+    from mmengine.model import revert_sync_batchnorm
+    from mmengine.registry import MODELS
+
+    from mmir_plugin.nn.counting import RULE, count_macs, count_parameters
+    from mmir_plugin.nn.layers.fuse import deployed
+
+    with config_mistakes():
+        model = revert_sync_batchnorm(MODELS.build(config.model)).eval()
+    fused = deployed(model)
+    if "decode_head" in config.model:
+        counted, size, factor = model, size or 256, 1
+        convention = "gflops is the multiply-accumulates of the trainable form"
+    else:
+        counted, size, factor = fused, size or 640, 2
+        convention = "gflops is twice the multiply-accumulates of the deployed form"
+    with torch.no_grad():
+        macs = count_macs(counted, lambda: counted(torch.zeros(1, 3, size, size), mode="tensor"))
+    return {
+        "parameters": count_parameters(model),
+        "deployed_parameters": count_parameters(fused),
+        "gflops": factor * macs / 1e9,
+        "input_size": f"{size}x{size}",
+        "rule": f"{convention}. {RULE}",
+    }

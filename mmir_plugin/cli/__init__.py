@@ -1,0 +1,50 @@
+"""The `mmir` command: argument parsing only. Heavy imports wait until a command runs."""
+
+import argparse
+import contextlib
+import logging
+import os
+import sys
+from typing import Any
+
+from mmir_plugin.cli import models, runs, score
+from mmir_plugin.data.files import to_json
+from mmir_plugin.errors import InputError
+
+
+def run(arguments: list[str] | None = None) -> int:
+    parser = argparse.ArgumentParser(
+        prog="mmir", description="Finds very small things: infrared targets and faces."
+    )
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    for group in (runs, score, models):
+        group.add_commands(commands)
+    options = parser.parse_args(arguments)
+    logging.basicConfig(format="%(levelname)s: %(message)s")
+
+    as_json = getattr(options, "json", False)
+    try:
+        with contextlib.redirect_stdout(sys.stderr if as_json else sys.stdout):
+            result = options.command(options)
+    except (InputError, OSError) as error:
+        # An error from a loader's worker arrives wrapped in that worker's traceback.
+        message = str(error).rpartition(f"{InputError.__name__}: ")[2].strip()
+        print(f"mmir: error: {message}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return 130
+    if result and os.environ.get("RANK", "0") == "0":
+        print(to_json(result) if as_json else _table(result))
+    return 0
+
+
+def _table(result: dict[str, Any]) -> str:
+    rows = {name: value for name, value in result.items() if isinstance(value, str | int | float)}
+    width = max(map(len, rows))
+    return "\n".join(f"{name:<{width}}  {_cell(value)}" for name, value in rows.items())
+
+
+def _cell(value: str | int | float) -> str:
+    if isinstance(value, float):
+        return "undefined" if value != value else f"{value:.3f}"
+    return f"{value:,}" if isinstance(value, int) else value

@@ -1,0 +1,108 @@
+"""`mmir train`, `mmir test` and `mmir demo`."""
+
+import argparse
+import os
+from pathlib import Path
+from typing import Any
+
+from mmir_plugin.cli.options import add_command, add_config, add_protocol
+
+
+def add_commands(commands: Any) -> None:
+    parser = add_command(commands, "demo", _demo)
+    parser.add_argument("--out", type=Path, default=Path("work_dirs/demo"), metavar="DIR")
+
+    parser = add_command(commands, "train", _train)
+    _add_run_options(parser)
+    parser.add_argument(
+        "--resume",
+        nargs="?",
+        const="auto",
+        metavar="CHECKPOINT",
+        help="go on from the work folder's newest whole checkpoint, or from the one given",
+    )
+    parser.add_argument(
+        "--val-share",
+        type=float,
+        metavar="SHARE",
+        help="infrared only: validate on this share of the training list, and keep the best",
+    )
+    parser.add_argument(
+        "--auto-scale-lr", action="store_true", help="scale the rate with the total batch size"
+    )
+
+    parser = add_command(commands, "test", _test)
+    _add_run_options(parser)
+    parser.add_argument("checkpoint")
+    parser.add_argument("--out", metavar="DIR", help="save the predictions and scores here")
+    parser.add_argument("--show-dir", metavar="DIR", help="save pictures of the results here")
+    parser.add_argument("--tta", action="store_true", help="average over flipped views")
+    parser.add_argument("--plain", action="store_true", help="run the trainable form, unfused")
+    add_protocol(parser)
+
+
+def _add_run_options(parser: argparse.ArgumentParser) -> None:
+    add_config(parser)
+    parser.add_argument("--data-root", metavar="DIR", help="the data set's folder")
+    parser.add_argument("--work-dir", metavar="DIR", help="where logs and checkpoints go")
+    parser.add_argument("--amp", action="store_true", help="use mixed precision")
+    parser.add_argument("--seed", type=int, help="the random seed")
+    parser.add_argument(
+        "--deterministic", action="store_true", help="with --seed, repeat a run exactly"
+    )
+    parser.add_argument("--launcher", choices=["none", "pytorch", "slurm", "mpi"], default="none")
+    parser.add_argument("--local_rank", "--local-rank", default="0", help=argparse.SUPPRESS)
+
+
+def _config(options: argparse.Namespace) -> Any:
+    from mmir_plugin.apis.configs import load_config
+
+    os.environ.setdefault("LOCAL_RANK", options.local_rank)
+    flags = {
+        "launcher": options.launcher,
+        "work_dir": options.work_dir,
+        "randomness.seed": options.seed,
+    }
+    overrides = options.cfg_options | {key: flag for key, flag in flags.items() if flag is not None}
+    config = load_config(options.config, overrides, options.data_root)
+    if options.deterministic:
+        os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
+        config.randomness = {"seed": None, **config.get("randomness", {}), "deterministic": True}
+    return config
+
+
+def _train(options: argparse.Namespace) -> dict[str, Any]:
+    """Train a model. The config chooses the toolbox."""
+    from mmir_plugin.apis.runs import train
+
+    work_dir = train(
+        _config(options),
+        resume=options.resume,
+        amp=options.amp,
+        auto_scale_lr=options.auto_scale_lr,
+        val_share=options.val_share,
+    )
+    return {"work_dir": str(work_dir)}
+
+
+def _test(options: argparse.Namespace) -> dict[str, Any]:
+    """Score a checkpoint on the config's test set."""
+    from mmir_plugin.apis.runs import test
+
+    return test(
+        _config(options),
+        options.checkpoint,
+        out=options.out,
+        show_dir=options.show_dir,
+        tta=options.tta,
+        amp=options.amp,
+        plain=options.plain,
+        protocol=options.protocol,
+    )
+
+
+def _demo(options: argparse.Namespace) -> dict[str, Any]:
+    """Draw scenes, train on some and find the targets in the rest. Needs no data."""
+    from mmir_plugin.apis.demo import infrared_demo
+
+    return infrared_demo(options.out)

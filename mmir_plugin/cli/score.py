@@ -1,0 +1,44 @@
+"""`mmir score`."""
+
+import argparse
+from pathlib import Path
+from typing import Any
+
+from mmir_plugin.cli.options import add_command, add_protocol
+
+
+def add_commands(commands: Any) -> None:
+    purpose = "Score any method's predictions. Needs no toolbox."
+    score = commands.add_parser("score", help=purpose, description=purpose)
+    benchmarks = score.add_subparsers(required=True, metavar="BENCHMARK")
+
+    parser = add_command(benchmarks, "irstd", _irstd)
+    parser.add_argument("predictions", type=Path, metavar="PRED_DIR")
+    parser.add_argument("--data-root", type=Path, required=True, metavar="DIR")
+    parser.add_argument(
+        "--split", default="test", metavar="LIST", help="a list file, or test (default) or train"
+    )
+    parser.add_argument("--lists", metavar="DIR", help="the data set's sub-folder of lists")
+    parser.add_argument("--threshold", type=float, default=0.5, help="default: %(default)s")
+    parser.add_argument(
+        "--missing-masks",
+        choices=["error", "empty"],
+        default="error",
+        help="what a frame without a mask file means (default: %(default)s)",
+    )
+    add_protocol(parser)
+
+
+def _irstd(options: argparse.Namespace) -> dict[str, Any]:
+    """Infrared masks or probability maps: IoU, nIoU, Pd and F1 in percent, Fa per million."""
+    from mmir_plugin.apis.score_irstd import score_irstd
+
+    return score_irstd(
+        options.predictions,
+        options.data_root,
+        options.split,
+        lists=options.lists,
+        protocol=options.protocol,
+        threshold=options.threshold,
+        missing_masks=options.missing_masks,
+    )

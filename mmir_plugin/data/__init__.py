@@ -1,0 +1,1 @@
+"""Reading frames, masks and annotations. Needs neither PyTorch nor OpenMMLab."""

@@ -1,0 +1,70 @@
+"""Reading weight files safely, and comparing them with a network."""
+
+import pickle
+import zipfile
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from mmir_plugin.errors import InputError, listing
+
+
+def read_checkpoint(path: str | Path, map_location: Any = "cpu") -> dict[str, Any]:
+    """`torch.load` with `weights_only` on, so that the file cannot run code."""
+    path = Path(path).expanduser()
+    if not path.is_file():
+        raise InputError(f"There is no checkpoint at {path}.")
+    try:
+        checkpoint = torch.load(path, map_location=map_location, weights_only=True)
+    except pickle.UnpicklingError as error:
+        raise InputError(
+            f"{path} is not a checkpoint, or holds objects that could run code when loaded. "
+            "If you trust it, save its state_dict alone and use that."
+        ) from error
+    except (RuntimeError, EOFError, OSError, KeyError, IndexError, ValueError) as error:
+        raise InputError(f"{path} is cut off or is not a PyTorch checkpoint.") from error
+    if not isinstance(checkpoint, dict):
+        raise InputError(f"{path} holds a {type(checkpoint).__name__}, not a checkpoint.")
+    return checkpoint
+
+
+def is_whole(path: Path) -> bool:
+    """Whether every record of the checkpoint matches its checksum."""
+    try:
+        with zipfile.ZipFile(path) as archive:
+            return archive.testzip() is None
+    except (zipfile.BadZipFile, OSError):
+        return False
+
+
+def weights_in(checkpoint: Mapping[str, Any]) -> dict[str, Tensor]:
+    """The state dict, whether bare or wrapped, less the prefix that parallel wrappers add."""
+    weights = checkpoint.get("state_dict", checkpoint.get("net", checkpoint))
+    return {
+        name.removeprefix("module."): value
+        for name, value in weights.items()
+        if isinstance(value, Tensor)
+    }
+
+
+def misfits(weights: Mapping[str, Tensor], expected: Mapping[str, Tensor]) -> dict[str, str]:
+    """Why each tensor that cannot be loaded into `expected` cannot."""
+    reasons = {name: "not in the model" for name in weights if name not in expected}
+    for name, tensor in expected.items():
+        if name not in weights:
+            reasons[name] = "not in the checkpoint"
+        elif (shape := weights[name].shape) != tensor.shape:
+            reasons[name] = f"{list(shape)} in the checkpoint, {list(tensor.shape)} in the model"
+    return {name: why for name, why in reasons.items() if not name.endswith("num_batches_tracked")}
+
+
+def require_fit(weights: Mapping[str, Tensor], expected: Mapping[str, Tensor]) -> None:
+    if reasons := misfits(weights, expected):
+        raise InputError(
+            "The checkpoint does not fit the model. Use the config that it was trained with, or "
+            "fine-tune from it with `mmir train CONFIG --cfg-options load_from=CHECKPOINT`:"
+            + listing((f"{name}: {why}" for name, why in reasons.items()), limit=8)
+        )

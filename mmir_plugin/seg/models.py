@@ -1,0 +1,145 @@
+"""MDAFNet and its parts as mmseg models."""
+
+from typing import Any
+
+import torch
+import torch.nn.functional as F
+from mmengine import ConfigDict
+from mmengine.logging import MessageHub
+from mmengine.model import BaseModule, BaseTTAModel
+from mmengine.structures import PixelData
+from mmseg.models import EncoderDecoder
+from mmseg.registry import MODELS
+from mmseg.structures import SegDataSample
+from torch import Tensor, nn
+
+from mmir_plugin.engine.adapters import Part, StrictWeights, freeze_statistics
+from mmir_plugin.nn.mdafnet import dafe, msde, network, unet
+from mmir_plugin.nn.mdafnet.losses import supervise
+from mmir_plugin.nn.parts import MDAFNET_BLOCKS
+
+IGNORED = 255
+
+for block in MDAFNET_BLOCKS:
+    MODELS.register_module(module=block)
+
+
+class _SegPart(Part):
+    registry = MODELS
+
+
+@MODELS.register_module()
+class ResBlockEncoder(_SegPart, unet.ResBlockEncoder, BaseModule):
+    pass
+
+
+@MODELS.register_module()
+class MSDE(_SegPart, msde.MSDE, BaseModule):
+    pass
+
+
+@MODELS.register_module()
+class DAFE(_SegPart, dafe.DAFE, BaseModule):
+    pass
+
+
+@MODELS.register_module()
+class ResBlockHead(_SegPart, unet.ResBlockDecoder, BaseModule):
+    """The decoder, with its five supervised outputs.
+
+    Args:
+        loss_decode: One loss or a list, applied to each output. `SLSLoss` by default.
+        warmup_share: The share of the schedule that trains the finest side output alone.
+        threshold: The probability above which a pixel is a target.
+    """
+
+    num_classes, out_channels, align_corners = 2, 1, False
+
+    def __init__(
+        self,
+        *,
+        loss_decode: dict | list[dict] | None = None,
+        warmup_share: float = 0.0,
+        threshold: float = 0.5,
+        **arguments: Any,
+    ) -> None:
+        super().__init__(**arguments)
+        losses = loss_decode or dict(type="SLSLoss")
+        self.loss_decode = nn.ModuleList(
+            map(MODELS.build, [losses] if isinstance(losses, dict) else losses)
+        )
+        self.warmup_share, self.threshold = warmup_share, threshold
+
+    def warming_up(self) -> bool:
+        """Read from the runner's progress, so that it is right after a resume too."""
+        hub = MessageHub.get_current_instance()
+        return hub.get_info("iter", 0) < round(self.warmup_share * hub.get_info("max_iters", 0))
+
+    def loss_of(self, outputs: list[Tensor], labels: Tensor, warmup: Tensor) -> Tensor:
+        height, width = outputs[0].shape[2:]
+        padding = (0, width - labels.shape[3], 0, height - labels.shape[2])
+        labels = F.pad(labels, padding, value=IGNORED)
+        target, valid = (labels == 1).float(), (labels != IGNORED).float()
+        return supervise(outputs, target, valid, self._map_loss, warmup)
+
+    def _map_loss(self, logits: Tensor, target: Tensor, valid: Tensor) -> Tensor:
+        labels = torch.where(valid > 0, target, IGNORED).long()[:, 0]
+        terms = [loss(logits, labels, ignore_index=IGNORED) for loss in self.loss_decode]
+        return torch.stack(terms).sum()
+
+
+@MODELS.register_module()
+class MDAFNet(StrictWeights, EncoderDecoder):
+    """An `EncoderDecoder` that takes images of any size.
+
+    Args:
+        norm_eval: Keeps BatchNorm's statistics fixed in training, for very small batches.
+    """
+
+    outputs = network.MDAFNet.outputs
+    logits = network.MDAFNet.forward
+    neck: nn.Module | None
+
+    def __init__(self, *, norm_eval: bool = False, **arguments: Any) -> None:
+        super().__init__(**arguments)
+        if not self.with_neck:
+            self.neck = None
+        self.test_cfg = self.test_cfg or ConfigDict(mode="whole")
+        self.norm_eval = norm_eval
+
+    def train(self, mode: bool = True) -> "MDAFNet":
+        super().train(mode)
+        if self.norm_eval:
+            freeze_statistics(self)
+        return self
+
+    def _forward(self, inputs: Tensor, data_samples: Any = None) -> Tensor:
+        return self.logits(inputs.contiguous(memory_format=torch.channels_last))
+
+    def encode_decode(self, inputs: Tensor, batch_img_metas: list[dict]) -> Tensor:
+        return self._forward(inputs).float()
+
+    def predict(self, inputs: Tensor, data_samples: Any = None) -> list[SegDataSample]:
+        samples = super().predict(inputs, data_samples)
+        for sample in samples:
+            sample.set_metainfo(dict(threshold=self.decode_head.threshold))
+        return samples
+
+    def loss(self, inputs: Tensor, data_samples: list[SegDataSample]) -> dict[str, Tensor]:
+        labels = torch.stack([sample.gt_sem_seg.data for sample in data_samples])
+        warmup = torch.tensor(float(self.decode_head.warming_up()), device=inputs.device)
+        outputs = self.outputs(inputs.contiguous(memory_format=torch.channels_last))
+        return {"decode.loss": self.decode_head.loss_of(outputs, labels, warmup)}
+
+
+@MODELS.register_module()
+class IRSTDTTAModel(BaseTTAModel):
+    """Averages one-channel probabilities. mmseg's own would apply the sigmoid a second time."""
+
+    def merge_preds(self, data_samples_list: list[list[SegDataSample]]) -> list[SegDataSample]:
+        for views in data_samples_list:
+            mean = torch.stack([view.seg_logits.data for view in views]).mean(0)
+            mask = (mean > self.module.decode_head.threshold).to(mean)
+            views[0].seg_logits, views[0].pred_sem_seg = PixelData(data=mean), PixelData(data=mask)
+        # The first view is the unflipped one, so its ground truth is too.
+        return [views[0] for views in data_samples_list]

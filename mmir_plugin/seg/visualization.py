@@ -1,0 +1,61 @@
+"""Pictures of test results in which targets of a few pixels can be seen."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from mmengine.hooks import Hook
+from mmengine.runner import Runner
+from mmseg.registry import HOOKS
+from mmseg.structures import SegDataSample
+from PIL import Image
+
+from mmir_plugin.data.draw import draw_targets
+from mmir_plugin.data.images import read_image
+from mmir_plugin.data.intensity import scale_intensity
+from mmir_plugin.data.resize import resize_image
+from mmir_plugin.metrics.irstd import verdicts
+from mmir_plugin.seg.metric import frame_id, probability_and_truth
+
+FOUND, MISSED, FALSE = (40, 120, 255), (255, 220, 0), (255, 40, 40)  # as in the paper's Fig. 5
+
+
+@HOOKS.register_module()
+class IRSTDVisualizationHook(Hook):
+    """Rings found targets in blue, missed ones in yellow and false alarms in red.
+
+    The pictures go to `test_out_dir` if there is one, and else to the runner's visualizer.
+    """
+
+    def __init__(
+        self,
+        draw: bool = False,
+        show: bool = False,
+        wait_time: float = 0.0,
+        test_out_dir: str | None = None,
+    ) -> None:
+        self.draw, self.show, self.wait_time = draw, show, wait_time
+        self.test_out_dir = test_out_dir
+
+    def after_test_iter(
+        self,
+        runner: Runner,
+        batch_idx: int,
+        data_batch: Any = None,
+        outputs: Sequence[SegDataSample] = (),
+    ) -> None:
+        for output in outputs if self.draw else ():
+            sample = output.to_dict()
+            probability, truth = probability_and_truth(sample)
+            image = resize_image(scale_intensity(read_image(sample["img_path"])), truth.shape)
+            boxes = verdicts(probability > sample.get("threshold", 0.5), truth)
+            picture = draw_targets(image, dict(zip((FOUND, MISSED, FALSE), boxes, strict=True)))
+            name = frame_id(sample)
+            if self.show:
+                runner.visualizer.show(picture, win_name=name, wait_time=self.wait_time)
+            if self.test_out_dir:
+                path = Path(self.test_out_dir, f"{name}.png")
+                path.parent.mkdir(parents=True, exist_ok=True)
+                Image.fromarray(picture).save(path)
+            else:
+                runner.visualizer.add_image(name.replace("/", "_"), picture)
