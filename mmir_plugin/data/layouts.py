@@ -87,7 +87,7 @@ def find_files(root: Path) -> Files:
         homes = {f"{part}/": home for part in PARTS if (home := _subfolder(root, part))}
 
     def index(*patterns: str) -> dict[str, Path]:
-        files = {}
+        files: dict[str, Path] = {}
         for prefix, home in homes.items():
             if folder := next(filter(None, (_subfolder(home, name) for name in patterns)), None):
                 files |= {prefix + name: path for name, path in index_images(folder).items()}

@@ -23,14 +23,14 @@ def pages(path: str | Path) -> Generator[Any, None, None]:
     with tifffile.TiffFile(path) as file:
         frames = 0
         for index in range(len(file.pages)):
-            page = file.pages.get(index)
+            page = file.pages[index].aspage()
             if not page.is_reduced:
                 frames += 1
                 yield page
         if not frames:
             raise ValueError("it holds no frame")
         # tifffile only logs a broken chain of pages. A whole one ends in a zero offset.
-        file.filehandle.seek(file.pages.next_page_offset)
+        file.filehandle.seek(file.pages.next_page_offset or 0)
         if file.filehandle.read(file.tiff.offsetsize) != bytes(file.tiff.offsetsize):
             raise ValueError(f"it is cut short after frame {frames}")
 
@@ -62,6 +62,8 @@ def decode(page: Any) -> np.ndarray:
             raise ValueError("CMYK is read at 8 bits only; save it as RGB")
         inks = Image.frombytes("CMYK", (page.imagewidth, page.imagelength), pixels.tobytes())
         return np.array(inks.convert("RGB"))
-    if page.photometric == PHOTOMETRIC.MINISWHITE:
+    # tifffile itself tags a boolean array as white-on-zero, though True is what was marked.
+    saved_boolean_array = pixels.dtype == bool and page.is_shaped
+    if page.photometric == PHOTOMETRIC.MINISWHITE and not saved_boolean_array:
         pixels = -pixels if pixels.dtype.kind == "f" else ~pixels
     return pixels * np.uint8(255) if pixels.dtype == bool else pixels

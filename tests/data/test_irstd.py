@@ -1,0 +1,198 @@
+import errno
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from mmir_plugin.data.irstd import check_samples, find_samples, index_images
+from mmir_plugin.data.lists import read_list
+from mmir_plugin.errors import InputError
+
+TEN = [f"f{index}" for index in range(1, 11)]
+
+
+def put(path, value=0, shape=(4, 6)):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    Image.fromarray(np.full(shape, value, np.uint8)).save(path)
+
+
+def make(root, names=TEN, image="images/{}.png", mask="masks/{}.png", lists=None):
+    for name in names:
+        put(root / image.format(name))
+        put(root / mask.format(name))
+    for name, entries in (lists or {}).items():
+        (root / name).parent.mkdir(exist_ok=True)
+        (root / name).write_text("\n".join(entries))
+    return root
+
+
+def ids(root, split, **options):
+    return [sample.id for sample in find_samples(root, split, **options)]
+
+
+@pytest.mark.parametrize(
+    ("image", "mask", "train", "test"),
+    [
+        ("IRSTD1k_Img/{}.png", "IRSTD1k_Label/{}.png", "trainval.txt", "test.txt"),
+        ("images/{}.png", "masks/{}_pixels0.png", "50_50/train.txt", "50_50/test.txt"),
+        ("Images/{}.JPG", "Masks/{}.PNG", "img_idx/train_X-Y.txt", "img_idx/test_X-Y.txt"),
+    ],
+)
+def test_listed_layouts(tmp_path, image, mask, train, test):
+    names = ["a.1", "a.2", "day 2/a.1", "帧"]
+    make(tmp_path, names, image, mask, {train: names[:3], test: names[3:]})
+    for stray in ("._a.1", ".cache/a.1"):
+        put(tmp_path / image.format(stray))
+    (tmp_path / mask.format("a.1")).with_suffix(".xml").touch()
+    samples = find_samples(tmp_path, "train") + find_samples(tmp_path, "test")
+    assert [(sample.id, sample.image, sample.mask) for sample in samples] == [
+        (name, tmp_path / image.format(name), tmp_path / mask.format(name)) for name in names
+    ]
+
+
+@pytest.mark.parametrize("shape", ["{part}/{kind}/{{}}.png", "{kind}/{part}/{{}}.png"])
+def test_split_folders_may_repeat_names(tmp_path, shape):
+    for part, names in (("trainval", "abc"), ("test", "ab")):
+        make(tmp_path, names, *(shape.format(part=part, kind=k) for k in ("images", "masks")))
+    assert ids(tmp_path, "train") == ["a", "b", "c"]
+    assert ids(tmp_path, "test") == ["a", "b"]
+    assert all("test" in sample.mask.parts[-3:] for sample in find_samples(tmp_path, "test"))
+    (tmp_path / "some.txt").write_text("a")
+    with pytest.raises(InputError, match="fits several"):
+        ids(tmp_path, "some.txt")
+
+
+def test_entries_may_be_file_names_or_paths(tmp_path):
+    entries = ["a.PNG", "images/b.png", r"x\c", "d", "a"]
+    make(tmp_path, ["a", "b", "x/c", "x/d"], lists={"test.txt": entries})
+    assert ids(tmp_path, "test") == ["a", "b", "x/c", "x/d"]
+
+
+def test_a_list_file_is_found_from_the_root_or_from_here(tmp_path, monkeypatch):
+    root = make(tmp_path / "set", lists={"night.txt": ["f3"]})
+    monkeypatch.chdir(tmp_path)
+    for split in ("night.txt", "set/night.txt", root / "night.txt"):
+        assert ids(root, split) == ["f3"]
+    with pytest.raises(InputError, match="'tset' is not train"):
+        ids(root, "tset")
+
+
+def test_several_list_folders_need_a_choice(tmp_path):
+    make(tmp_path, lists={"one/test.txt": ["f1"], "two/test.txt": ["f2"]})
+    assert ids(tmp_path, "test", lists="two") == ["f2"]
+    with pytest.raises(InputError, match="Several folders"):
+        ids(tmp_path, "test", lists="absent")
+
+
+def test_validation_is_cut_from_trainval(tmp_path):
+    lists = {
+        "trainval.txt": TEN[:8],
+        "train.txt": TEN[:2],
+        "val.txt": TEN[2:8],
+        "test.txt": TEN[8:],
+    }
+    make(tmp_path, lists=lists)
+    assert ids(tmp_path, "train") == TEN[:8]
+    assert ids(tmp_path, "train", val_share=0.25) == TEN[:6]
+    assert ids(tmp_path, "val", val_share=0.25) == TEN[6:8]
+    with pytest.raises(InputError, match="val_share"):
+        ids(tmp_path, "val")
+
+
+def test_a_val_list_serves_only_if_it_is_not_the_test_list(tmp_path):
+    make(tmp_path, lists={"train.txt": TEN[:6], "val.txt": TEN[6:8], "test.txt": TEN[8:]})
+    assert ids(tmp_path, "val") == TEN[6:8]
+    make(tmp_path, lists={"val.txt": TEN[8:]})
+    with pytest.raises(InputError, match="val_share"):
+        ids(tmp_path, "val")
+
+
+def test_test_images_are_kept_out_of_training(tmp_path, caplog):
+    make(tmp_path, lists={"train.txt": TEN[:9], "test.txt": ["f9.png", "f10"]})
+    assert ids(tmp_path, "train") == TEN[:8]
+    assert "f9" in caplog.text
+    make(tmp_path, lists={"test.txt": TEN[:9]})
+    assert ids(tmp_path, "train") == TEN[:9]
+
+
+def test_a_set_without_lists_is_split_once_and_new_frames_join_training(tmp_path):
+    make(tmp_path)
+    with ThreadPoolExecutor(8) as pool:
+        results = list(pool.map(lambda split: ids(tmp_path, split), ["train", "test"] * 8))
+    assert results == [TEN[:8], TEN[8:]] * 8
+    assert {path.name for path in tmp_path.iterdir()} == {
+        "images",
+        "masks",
+        "train.txt",
+        "test.txt",
+    }
+    assert read_list(tmp_path / "train.txt") == TEN[:8]
+    make(tmp_path, ["f11"])
+    assert (ids(tmp_path, "train"), ids(tmp_path, "test")) == ([*TEN[:8], "f11"], TEN[8:])
+
+
+def test_a_read_only_root_keeps_its_lists_in_the_spare_folder(tmp_path, monkeypatch):
+    root, write_text = make(tmp_path / "set"), Path.write_text
+
+    def refuse_root(path, *args, **options):  # permissions would not stop the superuser
+        if path.parent == root:
+            raise OSError(errno.EROFS, "Read-only file system")
+        return write_text(path, *args, **options)
+
+    monkeypatch.setattr(Path, "write_text", refuse_root)
+    assert ids(root, "test") == ids(root, "test", spare_dir=tmp_path / "work") == TEN[8:]
+    make(root, ["f11"])
+    assert ids(root, "test", spare_dir=tmp_path / "work") == TEN[8:]
+
+
+def test_missing_files_are_named_together(tmp_path):
+    make(tmp_path, lists={"test.txt": TEN})
+    (tmp_path / "masks/f2.png").unlink()
+    assert find_samples(tmp_path, "test", missing_masks="empty")[1].mask is None
+    (tmp_path / "images/f7.png").unlink()
+    with pytest.raises(InputError, match=r"(?s)missing_masks='empty'.*image of f7.*mask of .*f2"):
+        find_samples(tmp_path, "test")
+
+
+def test_a_wrong_root_says_what_it_holds(tmp_path):
+    make(tmp_path / "inner")
+    with pytest.raises(InputError, match=r"(?s)No images found.*inner"):
+        find_samples(tmp_path, "train")
+
+
+def test_two_files_with_one_id_are_refused(tmp_path):
+    put(tmp_path / "x/a_pixels0.png")
+    assert index_images(tmp_path) == {"x/a": tmp_path / "x/a_pixels0.png"}
+    put(tmp_path / "x/a.bmp")
+    with pytest.raises(InputError, match=r"a\.bmp and .*a_pixels0\.png"):
+        index_images(tmp_path)
+
+
+def test_check_names_broken_files_and_warns_of_doubtful_masks(tmp_path, caplog):
+    samples = find_samples(make(tmp_path, lists={"test.txt": TEN}), "test")
+    check_samples(samples)
+    assert not caplog.text
+    put(samples[0].mask, shape=(8, 8))
+    put(samples[1].mask, 100)
+    put(samples[2].mask, 255)
+    samples[3].image.write_bytes(samples[3].image.read_bytes()[:45])
+    samples[4].mask.write_text("not a picture")
+    with pytest.raises(InputError, match=r"(?s)images.f4\.png.*masks.f5\.png"):
+        check_samples(samples)
+    expected = [("another size", "f1.png"), ("above half", "f2.png"), ("mostly", "f3.png")]
+    for message, (cause, name) in zip(caplog.messages, expected, strict=True):
+        assert cause in message and name in message
+
+
+@pytest.mark.parametrize(
+    ("name", "lists", "counts"),
+    [
+        ("IRSTD-1k", None, [800, 201]),
+        ("NUAA-SIRST", "idx_427", [341, 86]),
+        ("NUAA-SIRST", "50_50", [213, 214]),
+    ],
+)
+def test_published_splits(real_data, name, lists, counts):
+    assert [len(ids(real_data(name), split, lists=lists)) for split in ("train", "test")] == counts
