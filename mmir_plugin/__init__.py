@@ -10,7 +10,7 @@ from mmir_plugin.errors import InputError, listing
 
 __all__ = ["config_path", "register"]
 
-_ADAPTERS = {"mmseg": "mmir_plugin.seg"}
+_ADAPTERS = {"mmseg": "mmir_plugin.seg", "mmdet": "mmir_plugin.det"}
 
 
 def register() -> None:

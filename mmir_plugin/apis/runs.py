@@ -64,11 +64,24 @@ def test(
     if protocol == "paper":
         configs.use_paper_protocol(config)
     if out:
-        config.test_evaluator["output_dir"] = str(out)
+        _save_results(config, str(out))
     if show_dir:
         _draw_results(config, Path(show_dir).resolve())
     with config_mistakes():
         return _runner(config).test()
+
+
+def _save_results(config: "Config", out: str) -> None:
+    metrics = [part for part in configs.sections(config.test_evaluator) if "type" in part]
+    if out.endswith((".pkl", ".pickle")):  # mmdet's meaning of --out, for its analysis tools
+        dump = "DumpDetResults" if config.default_scope == "mmdet" else "DumpResults"
+        config.test_evaluator = [*metrics, dict(type=dump, out_file_path=out)]
+        return
+    for metric in metrics:
+        if metric["type"] == "CocoMetric":
+            metric["outfile_prefix"] = str(Path(out, "detections"))
+        else:
+            metric["output_dir"] = out
 
 
 def _draw_results(config: "Config", folder: Path) -> None:

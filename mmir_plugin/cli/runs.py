@@ -34,7 +34,11 @@ def add_commands(commands: Any) -> None:
     parser = add_command(commands, "test", _test)
     _add_run_options(parser)
     parser.add_argument("checkpoint")
-    parser.add_argument("--out", metavar="DIR", help="save the predictions and scores here")
+    parser.add_argument(
+        "--out",
+        metavar="DIR",
+        help="save the predictions and scores here; a .pkl name gets mmdet's dump",
+    )
     parser.add_argument("--show-dir", metavar="DIR", help="save pictures of the results here")
     parser.add_argument("--tta", action="store_true", help="average over flipped views")
     parser.add_argument("--plain", action="store_true", help="run the trainable form, unfused")

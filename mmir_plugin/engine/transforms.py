@@ -22,7 +22,7 @@ class LoadFrame(BaseTransform):
 
     def transform(self, results: dict) -> dict:
         image = read_image(results["img_path"])
-        size = image.shape[:2]
+        size = image.shape[0], image.shape[1]
         results.update(img=image[..., ::-1] if image.ndim == 3 else image)
         results.update(img_shape=size, ori_shape=size)
         if "binary_mask_path" in results:
@@ -47,7 +47,7 @@ class ScaleFrame(BaseTransform):
         if image.ndim == 3 and image.shape[2] != 3:
             image = to_three_channels(image)  # alpha must not count towards the range
         image = to_three_channels(scale_intensity(image, self.value_range))
-        results.update(img=np.ascontiguousarray(image), value_range=self.value_range)
+        results["img"] = np.ascontiguousarray(image)
         return results
 
 

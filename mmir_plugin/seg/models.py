@@ -99,6 +99,8 @@ class MDAFNet(StrictWeights, EncoderDecoder):
     outputs = network.MDAFNet.outputs
     logits = network.MDAFNet.forward
     neck: nn.Module | None
+    decode_head: ResBlockHead
+    test_cfg: ConfigDict
 
     def __init__(self, *, norm_eval: bool = False, **arguments: Any) -> None:
         super().__init__(**arguments)

@@ -21,8 +21,10 @@ class _Augmentation(BaseTransform):
         self.options = options
 
     def transform(self, results: dict) -> dict:
-        image = torch.from_numpy(np.require(results["img"], requirements="CW")).permute(2, 0, 1)
-        mask = torch.from_numpy(np.require(results["gt_seg_map"], requirements="CW"))[None]
+        image = torch.from_numpy(np.require(results["img"], requirements=["C", "W"])).permute(
+            2, 0, 1
+        )
+        mask = torch.from_numpy(np.require(results["gt_seg_map"], requirements=["C", "W"]))[None]
         image, mask = self.function(image, mask, **self.options)
         results.update(img=image.permute(1, 2, 0).numpy(), gt_seg_map=mask[0].numpy())
         results["img_shape"] = tuple(image.shape[1:])

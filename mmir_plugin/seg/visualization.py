@@ -47,7 +47,8 @@ class IRSTDVisualizationHook(Hook):
         for output in outputs if self.draw else ():
             sample = output.to_dict()
             probability, truth = probability_and_truth(sample)
-            image = resize_image(scale_intensity(read_image(sample["img_path"])), truth.shape)
+            image = scale_intensity(read_image(sample["img_path"]))
+            image = resize_image(image, sample["ori_shape"])
             boxes = verdicts(probability > sample.get("threshold", 0.5), truth)
             picture = draw_targets(image, dict(zip((FOUND, MISSED, FALSE), boxes, strict=True)))
             name = frame_id(sample)

@@ -6,6 +6,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from mmir_plugin.errors import InputError
+
 
 def padding_for(image: Tensor, stride: int) -> tuple[Any, ...]:
     """Right and bottom padding up to a multiple of `stride`, and to two strides at least."""
@@ -30,7 +32,13 @@ class MDAFNet(nn.Module):
         # Repeating the border adds no edge for the network to mistake for a target.
         padding = padding_for(image, getattr(self.backbone, "stride", 32))
         features = self.backbone(F.pad(image, padding, mode="replicate"))
-        return self.decode_head(features if self.neck is None else self.neck(features))
+        outputs = self.decode_head(features if self.neck is None else self.neck(features))
+        if outputs[0].shape[2] < image.shape[2]:
+            raise InputError(
+                "MDAFNet needs a backbone with a full-size map. With a stock backbone, use "
+                "mmseg's EncoderDecoder and one of its heads."
+            )
+        return outputs
 
     def forward(self, image: Tensor) -> Tensor:
         return self.outputs(image)[0][..., : image.shape[2], : image.shape[3]]

@@ -1,0 +1,1 @@
+_base_ = ["../_base_/rtdetr_r18.py", "../_base_/widerface.py"]

@@ -1,0 +1,1 @@
+_base_ = ["../_base_/sfe_detr.py", "../_base_/widerface.py"]

@@ -1,0 +1,1 @@
+"""SFE-DETR and its baseline, RT-DETR-R18."""
