@@ -1,0 +1,153 @@
+"""SFE-DETR, its decoder and its head as mmdet models."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from mmdet.models import BaseDetector
+from mmdet.registry import MODELS
+from mmdet.structures import DetDataSample
+from mmdet.structures.bbox import get_box_tensor
+from mmdet.utils import reduce_mean
+from mmengine.model import BaseModule
+from mmengine.structures import InstanceData
+from torch import Tensor
+
+from mmir_plugin.data.boxes import decode_detections
+from mmir_plugin.engine.adapters import Part, StrictWeights, freeze_statistics
+from mmir_plugin.errors import InputError
+from mmir_plugin.nn.sfe_detr import decoder, head, network
+from mmir_plugin.nn.sfe_detr.boxes import Targets, from_corners
+from mmir_plugin.nn.sfe_detr.criterion import Assignment, detection_losses
+from mmir_plugin.nn.sfe_detr.matching import match
+
+
+@MODELS.register_module()
+class SFEDETRDecoder(Part, decoder.SFEDETRDecoder, BaseModule):
+    registry = MODELS
+
+
+@MODELS.register_module()
+class SFEDETRHead(Part, head.SFEDETRHead, BaseModule):
+    """The class and box branches, and how they are trained.
+
+    Args:
+        loss_weights: Of the varifocal, L1 and GIoU losses.
+        num_denoising: How many positive denoising queries an image gets, and how many negative.
+    """
+
+    registry = MODELS
+
+    def __init__(
+        self,
+        *,
+        loss_weights: Sequence[float] = (1.0, 5.0, 2.0),
+        num_denoising: int = 100,
+        **arguments: Any,
+    ) -> None:
+        super().__init__(**arguments)
+        if num_denoising < 1:
+            raise InputError(f"num_denoising is {num_denoising}. It must be at least 1.")
+        self.loss_weights, self.num_denoising = loss_weights, num_denoising
+
+
+@MODELS.register_module()
+class SFEDETR(StrictWeights, BaseDetector):
+    """SFE-DETR or RT-DETR, by its parts. Boxes are relative to the padded batch.
+
+    Args:
+        train_cfg: Unused. mmdet's tools set it.
+        test_cfg: `max_per_img` caps the boxes returned, which otherwise number as the queries do.
+        norm_eval: Keeps BatchNorm's statistics fixed in training, for very small batches.
+    """
+
+    detect = network.SFEDETR.forward
+    training_outputs = network.SFEDETR.training_outputs
+
+    def __init__(
+        self,
+        backbone: dict,
+        decoder: dict,
+        bbox_head: dict,
+        neck: dict | list[dict] | None = None,
+        *,
+        train_cfg: dict | None = None,
+        test_cfg: dict | None = None,
+        norm_eval: bool = False,
+        data_preprocessor: dict | None = None,
+        init_cfg: Any = None,
+    ) -> None:
+        super().__init__(data_preprocessor=data_preprocessor, init_cfg=init_cfg)
+        self.backbone = MODELS.build(backbone)
+        self.neck = MODELS.build(neck) if neck else None
+        self.decoder = MODELS.build(decoder)
+        self.bbox_head = MODELS.build(bbox_head)
+        network.require_agreement(self.decoder, self.bbox_head)
+        self.train_cfg, self.test_cfg, self.norm_eval = train_cfg, test_cfg or {}, norm_eval
+
+    def train(self, mode: bool = True) -> "SFEDETR":
+        super().train(mode)
+        if self.norm_eval:
+            freeze_statistics(self)
+        return self
+
+    def extract_feat(self, batch_inputs: Tensor) -> Sequence[Tensor]:
+        images = batch_inputs.contiguous(memory_format=torch.channels_last)
+        return network.SFEDETR.extract_feat(self, images)  # type: ignore[arg-type]
+
+    def _forward(
+        self, batch_inputs: Tensor, batch_data_samples: Any = None
+    ) -> tuple[Tensor, Tensor]:
+        return self.detect(batch_inputs)
+
+    def loss(
+        self, batch_inputs: Tensor, batch_data_samples: list[DetDataSample]
+    ) -> dict[str, Tensor]:
+        truths = [sample.gt_instances for sample in batch_data_samples]
+        targets = self._targets(truths, batch_inputs)
+        ordinary, denoised, sources = self.training_outputs(
+            batch_inputs, targets, self.bbox_head.num_denoising
+        )
+        assigned = match(ordinary, targets, [len(truth.labels) for truth in truths])
+        # DDP averages the gradients, so a box weighs the same whichever process holds it.
+        positives = torch.stack([targets.counts.sum(), (sources >= 0).sum()])
+        divisors = reduce_mean(positives.float()).clamp(min=1)
+        losses = detection_losses(
+            Assignment(ordinary, assigned, divisors[0]),
+            Assignment(denoised, sources, divisors[1]),
+            targets,
+        )
+        (classes, l1, giou), denoising = losses * losses.new_tensor(self.bbox_head.loss_weights)
+        return dict(loss_cls=classes, loss_bbox=l1, loss_iou=giou, loss_dn=denoising.sum())
+
+    def _targets(self, truths: list[InstanceData], inputs: Tensor) -> Targets:
+        height, width = inputs.shape[2:]
+        extent = torch.tensor([width, height] * 2, device=inputs.device)
+        corners = Targets.padded(
+            [get_box_tensor(truth.bboxes).float() for truth in truths],
+            [truth.labels for truth in truths],
+        )
+        if (highest := int(corners.labels.max())) >= self.bbox_head.num_classes:
+            raise InputError(
+                f"The data has class number {highest}, counting from 0, but "
+                f"model.bbox_head.num_classes is {self.bbox_head.num_classes}. "
+                "Set it to the number of classes in the data set."
+            )
+        return corners._replace(boxes=from_corners(corners.boxes / extent))
+
+    def predict(
+        self, batch_inputs: Tensor, batch_data_samples: list[DetDataSample], rescale: bool = True
+    ) -> list[DetDataSample]:
+        all_logits, all_boxes = (out.detach().cpu().numpy() for out in self.detect(batch_inputs))
+        padded = np.array(batch_inputs.shape[:1:-1])  # width and height, as in scale_factor
+        for sample, logits, boxes in zip(batch_data_samples, all_logits, all_boxes, strict=True):
+            size, scale = sample.get("img_shape", batch_inputs.shape[2:])[:2], (1, 1)
+            if rescale:
+                size, scale = sample.get("ori_shape", size)[:2], sample.get("scale_factor", scale)
+            # From shares of the padded batch to shares of the image.
+            boxes = boxes * np.tile(padded / scale / size[::-1], 2)
+            found = decode_detections(logits, boxes, size, self.test_cfg.get("max_per_img"))
+            corners, scores, labels = (torch.from_numpy(x).to(batch_inputs.device) for x in found)
+            sample.pred_instances = InstanceData(bboxes=corners, scores=scores, labels=labels)
+        return batch_data_samples

@@ -1,0 +1,45 @@
+"""RT-DETR's losses: varifocal for the classes, L1 and GIoU for the boxes."""
+
+from typing import NamedTuple
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from mmir_plugin.nn.sfe_detr.boxes import IGNORED, Predictions, Targets, overlaps
+
+ALPHA, GAMMA = 0.75, 2
+
+
+class Assignment(NamedTuple):
+    """Predictions, the index of each one's target, and what to divide their summed losses by."""
+
+    predictions: Predictions
+    assigned: Tensor
+    divisor: Tensor
+
+
+def detection_losses(matched: Assignment, denoised: Assignment, targets: Targets) -> Tensor:
+    """2 x 3: for each kind of query, the unweighted varifocal, L1 and GIoU losses."""
+    return torch.stack([_losses(matched, targets), _losses(denoised, targets)])
+
+
+def _losses(assignment: Assignment, targets: Targets) -> Tensor:
+    """Summed over stages. Masks stand in for indexing, so shapes never depend on the matching."""
+    (logits, boxes), assigned, divisor = assignment
+    true_boxes, labels = targets.at(assigned)
+    positive = assigned >= 0
+    iou, giou = overlaps(boxes, true_boxes)
+
+    classes = torch.arange(logits.shape[-1], device=logits.device)
+    is_target = positive[..., None] & (labels[..., None] == classes)
+    quality = iou.detach()[..., None] * is_target
+    weight = torch.where(is_target, quality, ALPHA * logits.detach().sigmoid() ** GAMMA)
+    entropy = F.binary_cross_entropy_with_logits(logits, quality, reduction="none")
+
+    terms = [
+        (weight * entropy).sum(-1) * (assigned != IGNORED),
+        (boxes - true_boxes).abs().sum(-1) * positive,
+        (1 - giou) * positive,
+    ]
+    return torch.stack([term.sum() for term in terms]) / divisor
