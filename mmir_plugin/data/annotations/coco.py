@@ -1,0 +1,92 @@
+"""COCO's JSON format, boxes only."""
+
+import json
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from mmir_plugin.data.annotations.records import AnnotatedImage, Box, numbers
+from mmir_plugin.errors import InputError
+
+
+def read_coco(file: Path, image_folder: Path) -> tuple[list[AnnotatedImage], dict[str, int]]:
+    """The images in the file's order, and each class name's category id, in order of id."""
+    try:
+        content = json.loads(file.read_bytes())
+    except OSError as error:
+        raise InputError(f"The annotation file {file} cannot be read: {error.strerror}") from error
+    except ValueError as error:
+        raise InputError(f"{file} is not valid JSON in UTF-8: {error}") from error
+    try:
+        return _parse(content, image_folder)
+    except InputError as error:
+        raise InputError(f"{file}: {error}") from error
+
+
+def _parse(content: Any, image_folder: Path) -> tuple[list[AnnotatedImage], dict[str, int]]:
+    if not isinstance(content, dict):
+        raise InputError("a COCO file is an object with images, annotations and categories")
+    categories = _records(content, "categories", ("id", "name"))
+    names = _unique(((_id(item["id"]), str(item["name"])) for item in categories), "category id")
+    listed = (
+        _image(item, image_folder) for item in _records(content, "images", ("id", "file_name"))
+    )
+    images = _unique(((image.id, image) for image in listed), "image id")
+
+    boxes: dict[int | str, list[Box]] = {image_id: [] for image_id in images}
+    content.setdefault("annotations", [])  # a test set's file has none
+    for item in _records(content, "annotations", ("image_id", "category_id", "bbox")):
+        what = f"annotation {item.get('id', item['bbox'])}"
+        image_id, category_id = _id(item["image_id"]), _id(item["category_id"])
+        if image_id not in images:
+            raise InputError(f"{what} has the image_id {image_id}, which no image has")
+        if category_id not in names:
+            raise InputError(f"{what} has the category_id {category_id}, which no category has")
+        boxes[image_id].append(_box(item, names[category_id], what))
+
+    in_order = sorted(names, key=lambda key: (isinstance(key, str), key))
+    category_ids = _unique(((names[key], key) for key in in_order), "category name")
+    return [replace(image, boxes=tuple(boxes[key])) for key, image in images.items()], category_ids
+
+
+def _image(item: dict, folder: Path) -> AnnotatedImage:
+    height, width = numbers(
+        (item.get("height") or 0, item.get("width") or 0), f"image {item['id']}"
+    )
+    path = folder / str(item["file_name"]).replace("\\", "/")
+    return AnnotatedImage(_id(item["id"]), path, size=(height, width))
+
+
+def _box(item: dict, name: str, what: str) -> Box:
+    if not isinstance(item["bbox"], list) or len(item["bbox"]) != 4:
+        raise InputError(f"{what} has the bbox {item['bbox']!r}, not [x, y, width, height]")
+    x, y, width, height = numbers(item["bbox"], what)
+    flags = numbers((item.get("iscrowd") or 0, item.get("ignore") or 0), what)
+    return Box((x, y, x + width, y + height), name, ignored=any(flags))
+
+
+def _records(content: dict, section: str, keys: Iterable[str]) -> list[dict]:
+    records = content.get(section)
+    if not isinstance(records, list):
+        raise InputError(f"a COCO file needs a list named '{section}'")
+    for index, record in enumerate(records):
+        for key in keys:
+            if not isinstance(record, dict) or record.get(key) is None:
+                raise InputError(f"{section}[{index}] needs a value for '{key}'")
+    return records
+
+
+def _id(value: Any) -> int | str:
+    """7, 7.0 and "7" are one id, since tools that write these files mix them."""
+    text = str(value).removesuffix(".0") if isinstance(value, float) else str(value)
+    return int(text) if text.removeprefix("-").isdecimal() else text
+
+
+def _unique(pairs: Iterable[tuple[Any, Any]], what: str) -> dict:
+    found = {}
+    for key, value in pairs:
+        if key in found:
+            raise InputError(f"the {what} {key!r} is used twice: make it unique")
+        found[key] = value
+    return found
