@@ -20,21 +20,24 @@ def summarize_config(
 
     from mmir_plugin.nn.counting import RULE, count_macs, count_parameters
     from mmir_plugin.nn.layers.fuse import deployed
+    from mmir_plugin.nn.sfe_detr import published
 
     with config_mistakes():
         model = revert_sync_batchnorm(MODELS.build(config.model)).eval()
-    fused = deployed(model)
+    running = count_parameters(deployed(model))
     if "decode_head" in config.model:
         counted, size, factor = model, size or 256, 1
         convention = "gflops is the multiply-accumulates of the trainable form"
+        folded = {"deployed_parameters": running}
     else:
-        counted, size, factor = fused, size or 640, 2
-        convention = "gflops is twice the multiply-accumulates of the deployed form"
+        counted, size, factor = published.as_published(model), size or 640, 2
+        convention = published.RULE
+        folded = {"deployed_parameters": count_parameters(counted), "running_parameters": running}
     with torch.no_grad():
         macs = count_macs(counted, lambda: counted(torch.zeros(1, 3, size, size), mode="tensor"))
     return {
         "parameters": count_parameters(model),
-        "deployed_parameters": count_parameters(fused),
+        **folded,
         "gflops": factor * macs / 1e9,
         "input_size": f"{size}x{size}",
         "rule": f"{convention}. {RULE}",

@@ -11,7 +11,8 @@ RULE = (
     "Multiply-accumulates by thop's rule: convolution and linear modules without their biases; "
     "per output element, 4 for BatchNorm and LayerNorm, 1 for average pooling and nearest "
     "upsampling, 11 for bilinear upsampling. Whatever is not such a module counts 0: activations, "
-    "attention products, all of nn.MultiheadAttention, wavelets, FFTs and sampling."
+    "attention products, all of nn.MultiheadAttention, wavelets, FFTs and sampling. A layer that "
+    "runs as faster, equivalent algebra counts as the layer."
 )
 
 
@@ -21,11 +22,17 @@ def count_parameters(module: nn.Module) -> int:
 
 
 def count_macs(module: nn.Module, run: Callable[[], object]) -> int:
-    """What the layers of `module` compute, by `RULE`, during one call of `run`."""
+    """What the layers of `module` compute, by `RULE`, during one call of `run`.
+
+    A block that computes a layer without calling a module states its cost in `unseen_macs`, which
+    takes the arguments of its `forward`.
+    """
     macs = []
 
     def record(layer: nn.Module, inputs: tuple[Tensor, ...], output: Any) -> None:
         macs.append(_macs(layer, inputs, output))
+        if unseen_macs := getattr(layer, "unseen_macs", None):
+            macs.append(unseen_macs(*inputs))
 
     with ExitStack() as hooks, torch.no_grad():
         for layer in module.modules():
