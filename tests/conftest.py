@@ -4,6 +4,8 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+import mmir_plugin  # noqa: F401  # without compiled ops, the toolboxes import only after it
+
 settings.register_profile("quick", max_examples=40, derandomize=True, deadline=None, database=None)
 settings.load_profile("quick")
 
@@ -19,3 +21,38 @@ def real_data():
         return root / name
 
     return find
+
+
+@pytest.fixture(scope="session")
+def scenes(tmp_path_factory):
+    from mmir_plugin.data.synthetic import write_infrared_scenes
+
+    root = tmp_path_factory.mktemp("scenes")
+    write_infrared_scenes(root, train=12, test=5, size=40, seed=0)
+    return root
+
+
+@pytest.fixture(scope="session")
+def seg_config(tmp_path_factory, scenes):
+    """A narrow MDAFNet on `scenes`, with weight averaging, a schedule and the loss warm-up."""
+    from tests.helpers import SMALL_MDAFNET, write_config
+
+    folder = tmp_path_factory.mktemp("seg")
+    text = SMALL_MDAFNET + (
+        f"work_dir = {str(folder / 'scratch')!r}\n"
+        f"train_dataloader['dataset']['data_root'] = {str(scenes)!r}\n"
+        f"test_dataloader['dataset'] = dict(data_root={str(scenes)!r})\n"
+    )
+    return write_config(folder / "small.py", "mdafnet/short/stage1_small_crops.py", text)
+
+
+@pytest.fixture(scope="session")
+def seg_checkpoint(tmp_path_factory, seg_config):
+    """Trained just long enough to mark some pixels."""
+    from tests.helpers import mmir_json
+
+    folder = tmp_path_factory.mktemp("seg_run")
+    options = ["train_cfg.max_epochs=16", "optim_wrapper.optimizer.lr=0.03", "custom_hooks=[]"]
+    options += ["default_hooks.checkpoint.interval=16", "model.decode_head.warmup_share=0"]
+    mmir_json("train", seg_config, "--work-dir", folder, "--cfg-options", *options)
+    return folder / "epoch_16.pth"

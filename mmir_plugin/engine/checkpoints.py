@@ -67,7 +67,9 @@ class SafeCheckpointHook(CheckpointHook):
     file_backend: Any
 
     def before_save_checkpoint(self, runner: Runner, checkpoint: dict) -> None:
-        checkpoint["message_hub"]["log_scalars"] = {}  # only smooths the log's first lines
+        hub = checkpoint["message_hub"]
+        # The scalars' history would only smooth the next few lines of the log.
+        hub.update(log_scalars={}, resumed_keys=dict.fromkeys(hub["runtime_info"], True))
         for part in ("meta", "message_hub", "optimizer", "param_schedulers"):
             if part in checkpoint:
                 checkpoint[part] = _plain(checkpoint[part])

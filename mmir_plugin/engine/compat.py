@@ -1,7 +1,6 @@
 """Fixes that OpenMMLab needs on today's PyTorch. Each applies only where its fault is present."""
 
 import importlib.util
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -9,6 +8,7 @@ import torch
 from mmcv.utils import ext_loader
 from mmengine.logging import HistoryBuffer
 
+from mmir_plugin.engine.ops import StandIn
 from mmir_plugin.errors import InputError
 
 
@@ -18,25 +18,16 @@ def has_compiled_ops() -> bool:
 
 def apply() -> None:
     if not has_compiled_ops():
-        ext_loader.load_ext = lambda name, functions: _MissingOps()
+        _stand_in_for_compiled_ops()
     if torch.torch_version.TorchVersion(torch.__version__) >= "2.6":
         _allow_mmengine_checkpoints()
 
 
-class _MissingOps:
-    """Lets `mmcv.ops`, and so the toolboxes' models, import without the compiled extension."""
-
-    def __getattr__(self, name: str) -> Callable[..., Any]:
-        if name.startswith("__"):
-            raise AttributeError(name)
-
-        def missing(*args: Any, **kwargs: Any) -> None:
-            raise InputError(
-                f"This model calls mmcv's compiled op {name!r}, which mmcv-lite lacks. "
-                "Install mmcv 2.1 with its ops, for instance conda-forge's build."
-            )
-
-        return missing
+def _stand_in_for_compiled_ops() -> None:
+    ext_loader.load_ext = lambda name, functions: StandIn()
+    attention = importlib.import_module("mmcv.ops.multi_scale_deform_attn")
+    # This flag alone sends CUDA tensors to the compiled op instead of mmcv's own PyTorch one.
+    vars(attention)["IS_CUDA_AVAILABLE"] = False
 
 
 def _allow_mmengine_checkpoints() -> None:

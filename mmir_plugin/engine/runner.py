@@ -3,10 +3,12 @@
 import logging
 from pathlib import Path
 from typing import Any
+from uuid import uuid4
 
 import torch
 from mmengine.dist import barrier, is_distributed, master_only
 from mmengine.hooks import CheckpointHook
+from mmengine.logging import MessageHub
 from mmengine.model import MMDistributedDataParallel, is_model_wrapper, revert_sync_batchnorm
 from mmengine.registry import RUNNERS
 from mmengine.runner import Runner
@@ -47,8 +49,12 @@ class MMIRRunner(Runner):
         finally:
             self._training = False
 
+    # mmengine names these two by the second, so two quick runs in one process would share them.
+    def build_message_hub(self, message_hub: dict | None = None) -> MessageHub:
+        return super().build_message_hub(message_hub or {"name": uuid4().hex})
+
     def build_logger(self, *args: Any, **kwargs: Any) -> logging.Logger:
-        logger = super().build_logger(*args, **kwargs)
+        logger = super().build_logger(*args, **{"name": uuid4().hex, **kwargs})
         ours = logging.getLogger("mmir_plugin")
         ours.handlers, ours.propagate = list(logger.handlers), False
         ours.setLevel(logging.INFO)
