@@ -21,6 +21,7 @@ setup(
     package_data={"mmir_plugin": ["py.typed"], "mmir_plugin.configs": ["**/*.py"]},
     entry_points={"console_scripts": ["mmir = mmir_command:main"]},
     install_requires=[
+        "faster-coco-eval>=1.8",
         "imagecodecs",
         "numpy",
         "pillow>=10",

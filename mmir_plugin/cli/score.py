@@ -28,6 +28,15 @@ def add_commands(commands: Any) -> None:
     )
     add_protocol(parser)
 
+    parser = add_command(benchmarks, "wider", _wider)
+    parser.add_argument("predictions", type=Path, metavar="PRED_DIR")
+    parser.add_argument(
+        "--ground-truth", type=Path, required=True, metavar="DIR", help="eval_tools/ground_truth"
+    )
+    parser.add_argument(
+        "--partial", action="store_true", help="score only the images that have a file"
+    )
+
 
 def _irstd(options: argparse.Namespace) -> dict[str, Any]:
     """Infrared masks or probability maps: IoU, nIoU, Pd and F1 in percent, Fa per million."""
@@ -42,3 +51,10 @@ def _irstd(options: argparse.Namespace) -> dict[str, Any]:
         threshold=options.threshold,
         missing_masks=options.missing_masks,
     )
+
+
+def _wider(options: argparse.Namespace) -> dict[str, Any]:
+    """WIDER FACE submission files: the official Easy, Medium and Hard AP in percent."""
+    from mmir_plugin.apis.score_wider import score_wider
+
+    return score_wider(options.predictions, options.ground_truth, partial=options.partial)
