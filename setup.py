@@ -26,6 +26,7 @@ setup(
         "numpy",
         "pillow>=10",
         "pywavelets",
+        "safetensors",
         "scipy",
         "tifffile",
         "tqdm",
@@ -42,6 +43,7 @@ setup(
             "pytest",
             "ruff",
             "scikit-image",
+            "transformers",
         ],
     },
 )
