@@ -22,7 +22,7 @@ class SFEDETRAugment(BaseTransform):
     def transform(self, results: dict) -> dict:
         # The image goes in as BGR. Swapping red and blue only mirrors the circle of hues, and
         # the turn is as likely either way, so the outcomes are those of RGB without two copies.
-        image = torch.from_numpy(np.require(results["img"], requirements="CW")).permute(2, 0, 1)
+        image = torch.from_numpy(np.require(results["img"], None, ("C", "W"))).permute(2, 0, 1)
         boxes = results["gt_bboxes"]
         image, corners, kept = self.augmentation(image, boxes.tensor)
         results.update(img=image.permute(1, 2, 0).numpy(), img_shape=tuple(image.shape[1:]))

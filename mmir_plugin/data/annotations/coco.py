@@ -28,7 +28,8 @@ def _parse(content: Any, image_folder: Path) -> tuple[list[AnnotatedImage], dict
     if not isinstance(content, dict):
         raise InputError("a COCO file is an object with images, annotations and categories")
     categories = _records(content, "categories", ("id", "name"))
-    names = _unique(((_id(item["id"]), str(item["name"])) for item in categories), "category id")
+    named = ((_id(item["id"]), str(item["name"]).strip()) for item in categories)
+    names = _unique(named, "category id")
     listed = (
         _image(item, image_folder) for item in _records(content, "images", ("id", "file_name"))
     )
@@ -72,7 +73,7 @@ def _records(content: dict, section: str, keys: Iterable[str]) -> list[dict]:
         raise InputError(f"a COCO file needs a list named '{section}'")
     for index, record in enumerate(records):
         for key in keys:
-            if not isinstance(record, dict) or record.get(key) is None:
+            if not isinstance(record, dict) or record.get(key) in (None, ""):
                 raise InputError(f"{section}[{index}] needs a value for '{key}'")
     return records
 
