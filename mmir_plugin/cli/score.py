@@ -37,6 +37,24 @@ def add_commands(commands: Any) -> None:
         "--partial", action="store_true", help="score only the images that have a file"
     )
 
+    parser = add_command(benchmarks, "boxes", _boxes)
+    parser.add_argument(
+        "predictions", type=Path, metavar="PREDICTIONS", help="COCO results, or a results.jsonl"
+    )
+    truth = parser.add_mutually_exclusive_group(required=True)
+    truth.add_argument("--annotations", type=Path, metavar="COCO.json")
+    truth.add_argument("--data-root", type=Path, metavar="DIR", help="SCUT-HEAD or a VOC set")
+    parser.add_argument("--split", default="test", help="with --data-root (default: %(default)s)")
+    parser.add_argument(
+        "--partition",
+        choices=["published", "paper"],
+        default="published",
+        help="SCUT-HEAD's own lists (default), or a pooled 70/10/20",
+    )
+    parser.add_argument(
+        "--zero-based", action="store_true", help="the VOC set counts pixels from 0, not from 1"
+    )
+
 
 def _irstd(options: argparse.Namespace) -> dict[str, Any]:
     """Infrared masks or probability maps: IoU, nIoU, Pd and F1 in percent, Fa per million."""
@@ -58,3 +76,16 @@ def _wider(options: argparse.Namespace) -> dict[str, Any]:
     from mmir_plugin.apis.score_wider import score_wider
 
     return score_wider(options.predictions, options.ground_truth, partial=options.partial)
+
+
+def _boxes(options: argparse.Namespace) -> dict[str, Any]:
+    """Detected boxes: the SFE-DETR paper's P, R, mAP50 and AP-s, and COCO's AP, in percent."""
+    from mmir_plugin.apis.score_boxes import score_boxes
+
+    return score_boxes(
+        options.predictions,
+        options.annotations or options.data_root,
+        options.split,
+        partition=options.partition,
+        one_based=not options.zero_based,
+    )

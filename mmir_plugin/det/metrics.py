@@ -72,7 +72,8 @@ class SFEDETRMetric(_DetectionMetric):
         return dict(figures)
 
     def _coco_results(self, image_id: Any, path: str, image: ImageBoxes) -> Iterator[dict]:
-        category_ids = (self.dataset_meta or {}).get("cat_ids")
+        meta = self.dataset_meta or {}
+        category_ids, classes = meta.get("cat_ids"), meta.get("classes")
         columns = _sized(image.boxes).tolist(), image.scores.tolist(), image.labels.tolist()
         for box, score, label in zip(*columns, strict=True):
             yield {
@@ -80,6 +81,7 @@ class SFEDETRMetric(_DetectionMetric):
                 "category_id": category_ids[label] if category_ids else label,
                 "bbox": box,
                 "score": score,
+                **({"category_name": classes[label]} if classes else {}),
             }
 
 

@@ -25,7 +25,7 @@ def summarize(detections: Mapping[str, np.ndarray], truth: Mapping[str, Truth]) 
     names = [name for name in truth if name in detections]
     matches = [_match(detections[name], *truth[name]) for name in names]
     scores, hits, dropped = (np.concatenate(part) for part in zip(*matches, strict=True))
-    faces = sum(truth[name][1].sum(axis=0) for name in names)
+    faces = np.vstack([truth[name][1] for name in names]).sum(axis=0)
     scores = _rescaled(scores)
     return {
         **{

@@ -12,7 +12,9 @@ from mmdet.structures.bbox import HorizontalBoxes
 from mmengine.evaluator import Evaluator
 from mmengine.structures import InstanceData
 
+from mmir_plugin.apis.score_boxes import score_boxes
 from mmir_plugin.apis.score_wider import score_wider
+from mmir_plugin.det.datasets import SCUTHeadDataset
 from mmir_plugin.det.metrics import SFEDETRMetric, WiderFaceMetric
 from mmir_plugin.errors import InputError
 from mmir_plugin.metrics.boxes import corners_to_sizes
@@ -119,3 +121,23 @@ def test_a_run_that_cannot_be_scored_still_writes_its_submission(tmp_path, has_t
     assert ("validation set" if has_truth else "ground_truth=DIR") in warnings[0]
     run(WiderFaceMetric(tmp_path, tmp_path), list(samples())[:2])
     assert "earlier run" in warnings[-1]
+
+
+def test_saved_detections_score_as_the_run_did_on_scut_head(real_data, tmp_path):
+    root = real_data("SCUT-HEAD-sample")
+    dataset = SCUTHeadDataset(root, "test")
+    torch.manual_seed(0)
+    data = [dataset.get_data_info(index) for index in range(len(dataset))]
+    for sample in data:
+        boxes = torch.tensor([item["bbox"] for item in sample["instances"]]).reshape(-1, 4)
+        sample["pred_instances"] = dict(
+            bboxes=boxes + 3 * torch.randn_like(boxes),
+            scores=torch.rand(len(boxes)),
+            labels=torch.zeros(len(boxes), dtype=int),
+        )
+    evaluator = Evaluator(SFEDETRMetric(tmp_path))
+    evaluator.dataset_meta = dataset.metainfo
+    figures = evaluator.offline_evaluate(data)
+    assert 10 < figures["mAP50"] < 99
+    again = score_boxes(tmp_path / "detections.json", root)
+    assert {name: again[name] for name in figures} == pytest.approx(figures, nan_ok=True)

@@ -1,0 +1,163 @@
+"""Scores any method's saved boxes against COCO, SCUT-HEAD or VOC annotations."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from itertools import takewhile
+from pathlib import Path, PureWindowsPath
+from typing import Any
+
+import numpy as np
+
+from mmir_plugin.data.annotations.checks import check_images, log_fault
+from mmir_plugin.data.annotations.coco import read_coco
+from mmir_plugin.data.annotations.records import AnnotatedImage
+from mmir_plugin.data.annotations.scut_head import read_scut_head
+from mmir_plugin.data.annotations.voc import VocFolder
+from mmir_plugin.data.box_results import Detection, read_results
+from mmir_plugin.errors import InputError, listing
+from mmir_plugin.metrics.boxes import ImageBoxes, areas
+from mmir_plugin.metrics.detection import evaluate
+
+logger = logging.getLogger(__name__)
+
+Found = Mapping[str, list[Detection]]
+
+
+def score_boxes(
+    predictions: str | Path,
+    annotations: str | Path,
+    split: str = "test",
+    *,
+    partition: str = "published",
+    one_based: bool = True,
+) -> dict[str, Any]:
+    """The figures of `SFEDETRMetric`, and its curve under 'pr_curve'.
+
+    Args:
+        predictions: COCO results, or the `results.jsonl` of `mmir predict`.
+        annotations: A COCO file, or the root of SCUT-HEAD or of a VOC set.
+        split: The list to score, in a root.
+        partition: SCUT-HEAD's lists, 'published' or 'paper'.
+        one_based: Whether a VOC set counts pixels from 1.
+    """
+    saved = read_results(Path(predictions))
+    images, category_ids = _read_truth(Path(annotations), split, partition, one_based)
+    found = (_by_file_name if saved.per_image else _by_id)(saved.images, images)
+    classes = list(category_ids or sorted({box.name for image in images for box in image.boxes}))
+    labels = _labels({item.category for items in found for item in items}, classes, category_ids)
+    evaluation = evaluate(
+        [_image_boxes(*pair, classes, labels) for pair in zip(images, found, strict=True)]
+    )
+    return {**evaluation.figures, "pr_curve": evaluation.curve}
+
+
+def _read_truth(
+    path: Path, split: str, partition: str, one_based: bool
+) -> tuple[list[AnnotatedImage], dict[str, int]]:
+    """The images, and the classes' category ids where the format has them."""
+    if not path.exists():
+        raise InputError(f"{path} does not exist: give a COCO file or a data set's folder")
+    if path.is_file():
+        return read_coco(path, Path())
+    if any(path.glob("SCUT_HEAD_Part_*")):
+        return check_images(read_scut_head(path, split, partition)), {}
+    folder = VocFolder(path, one_based=one_based)
+    return check_images(folder.read(folder.ids(split))), {}
+
+
+def _by_id(saved: Found, images: Sequence[AnnotatedImage]) -> list[list[Detection]]:
+    """An `image_id` may also be the image's file name, with or without its suffix."""
+    owners: defaultdict[str, list[int]] = defaultdict(list)
+    for index, image in enumerate(images):
+        for alias in {image.path.name, image.path.stem}:
+            owners[alias].append(index)
+    owners.update({str(image.id): [index] for index, image in enumerate(images)})
+    if unknown := [key for key in saved if len(owners[key]) != 1]:
+        raise InputError(
+            f"{len(unknown)} image_id values name no single image of the annotations. "
+            f"Check that both are of the same split:{listing(unknown, 5)}"
+        )
+    found: list[list[Detection]] = [[] for _ in images]
+    for key, detections in saved.items():
+        found[owners[key][0]] += detections
+    return found
+
+
+def _by_file_name(saved: Found, images: Sequence[AnnotatedImage]) -> list[list[Detection]]:
+    """Among namesakes, an image takes the source that shares most of its folders."""
+    namesakes = defaultdict(list)
+    for source in saved:
+        namesakes[_backwards(source)[0]].append(source)
+
+    sources, problems = {}, []
+    for image in images:
+        parts = _backwards(str(image.path))
+        shared = {s: _shared_depth(parts, _backwards(s)) for s in namesakes[parts[0]]}
+        best = [source for source in shared if shared[source] == max(shared.values())]
+        if len(best) != 1 or best[0] in sources:
+            problems.append(f"{image.path}: {'ambiguous file name' if best else 'no result'}")
+        else:
+            sources[best[0]] = saved[best[0]]
+    if problems:
+        raise InputError(
+            f"{len(problems)} of {len(images)} images cannot be scored. Predict each of them once, "
+            f"under its own name and folder:{listing(problems)}"
+        )
+    log_fault("Results for other images, left out", [s for s in saved if s not in sources])
+    return list(sources.values())
+
+
+def _backwards(path: str) -> list[str]:
+    """A file's stem, then its folders from the inside out; either kind of slash divides them."""
+    lowered = PureWindowsPath(path.lower())
+    return [lowered.stem, *reversed(lowered.parent.parts)]
+
+
+def _shared_depth(first: Sequence[str], second: Sequence[str]) -> int:
+    return sum(takewhile(bool, (a == b for a, b in zip(first, second, strict=False))))
+
+
+def _labels(
+    categories: set[int | str], classes: Sequence[str], category_ids: Mapping[str, int]
+) -> dict[int | str, int]:
+    """Each predicted category's index in `classes`, or -1, which no score counts."""
+    known: dict[int | str, int] = {name: index for index, name in enumerate(classes)}
+    known |= {number: classes.index(name) for name, number in category_ids.items()}
+    if not category_ids and (numbered := [item for item in categories if isinstance(item, int)]):
+        if len(numbered) > 1 or len(classes) > 1:
+            raise InputError(
+                "This data set names its classes and does not number them: "
+                f"give each result a category_name from {classes}"
+            )
+        known[numbered[0]] = 0
+    if unknown := sorted(categories - known.keys(), key=str):
+        # Ids that are off by one would otherwise be scored as the wrong classes.
+        if classes and (len(unknown) == len(categories) or isinstance(unknown[0], int)):
+            raise InputError(
+                f"The predicted categories {unknown} are not among the annotations' "
+                f"{dict(category_ids) or classes}: give both the same ones"
+            )
+        logger.warning("Predicted classes that are not annotated, left out: %s", unknown)
+    return {category: known.get(category, -1) for category in categories}
+
+
+def _image_boxes(
+    image: AnnotatedImage,
+    found: Sequence[Detection],
+    classes: Sequence[str],
+    labels: Mapping[int | str, int],
+) -> ImageBoxes:
+    truth = np.array([box.corners for box in image.boxes], dtype=float).reshape(-1, 4)
+    # A COCO file comes without its images, so its boxes are cut to the sizes that it states.
+    if image.size and all(image.size):
+        truth = truth.clip(0, image.size[::-1] * 2)
+    sized = areas(truth) > 0
+    return ImageBoxes(
+        boxes=np.array([item.corners for item in found], dtype=float).reshape(-1, 4),
+        scores=np.array([item.score for item in found], dtype=float),
+        labels=np.array([labels[item.category] for item in found], dtype=int),
+        true_boxes=truth[sized],
+        true_labels=np.array([classes.index(box.name) for box in image.boxes], dtype=int)[sized],
+        ignored=np.array([box.ignored for box in image.boxes], dtype=bool)[sized],
+    )
