@@ -1,5 +1,6 @@
 """The whole job in miniature, on drawn scenes: train, test on unseen scenes, draw the results."""
 
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -7,13 +8,22 @@ import mmir_plugin
 from mmir_plugin.apis import runs
 from mmir_plugin.apis.configs import load_config
 from mmir_plugin.data.synthetic import write_infrared_scenes
+from mmir_plugin.data.synthetic_faces import write_face_scenes
+
+_DEMOS = {
+    "mdafnet": ("mdafnet/short/demo.py", write_infrared_scenes),
+    "sfe-detr": ("sfe_detr/short/demo.py", write_face_scenes),
+}
 
 
-def infrared_demo(out: Path) -> dict[str, Any]:
-    path = mmir_plugin.config_path("mdafnet/short/demo.py")
-    scenes = out / "scenes"
-    write_infrared_scenes(scenes, train=96, test=16, size=96, seed=0)
-    config = load_config(path, {"work_dir": str(out)}, scenes)
+def demo(model: str | None = None, out: Path | None = None) -> dict[str, Any]:
+    model = model or ("sfe-detr" if find_spec("mmdet") and not find_spec("mmseg") else "mdafnet")
+    out = out or Path("work_dirs/demo", model)
+    config_name, write_scenes = _DEMOS[model]
+    scenes, pictures = out / "drawn_scenes", out / "pictures"
+    write_scenes(scenes, train=96, test=16, size=128, seed=0)
+
+    config = load_config(mmir_plugin.config_path(config_name), {"work_dir": str(out)}, scenes)
     checkpoint = runs.train(config.copy()) / f"epoch_{config.train_cfg.max_epochs}.pth"
-    scores = runs.test(config, checkpoint, out=out / "predictions", show_dir=out / "pictures")
-    return {**scores, "checkpoint": str(checkpoint), "pictures": str(out / "pictures")}
+    scores = runs.test(config, checkpoint, out=out / "predictions", show_dir=pictures)
+    return {**scores, "checkpoint": str(checkpoint), "pictures": str(pictures)}

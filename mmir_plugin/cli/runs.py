@@ -10,7 +10,13 @@ from mmir_plugin.cli.options import add_command, add_config, add_protocol
 
 def add_commands(commands: Any) -> None:
     parser = add_command(commands, "demo", _demo)
-    parser.add_argument("--out", type=Path, default=Path("work_dirs/demo"), metavar="DIR")
+    parser.add_argument(
+        "model",
+        nargs="?",
+        choices=["mdafnet", "sfe-detr"],
+        help="default: mdafnet, or sfe-detr where only MMDetection is installed",
+    )
+    parser.add_argument("--out", type=Path, metavar="DIR", help="default: work_dirs/demo/MODEL")
 
     parser = add_command(commands, "train", _train)
     _add_run_options(parser)
@@ -107,6 +113,6 @@ def _test(options: argparse.Namespace) -> dict[str, Any]:
 
 def _demo(options: argparse.Namespace) -> dict[str, Any]:
     """Draw scenes, train on some and find the targets in the rest. Needs no data."""
-    from mmir_plugin.apis.demo import infrared_demo
+    from mmir_plugin.apis.demo import demo
 
-    return infrared_demo(options.out)
+    return demo(options.model, options.out)

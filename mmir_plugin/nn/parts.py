@@ -14,6 +14,8 @@ from torch import nn
 from mmir_plugin.errors import InputError
 from mmir_plugin.nn.layers.conv import Norm
 from mmir_plugin.nn.mdafnet import dafe, msde, network, unet
+from mmir_plugin.nn.sfe_detr import backbone, blocks, decoder, head, isd, neck
+from mmir_plugin.nn.sfe_detr.network import SFEDETR
 
 MDAFNET_BLOCKS: tuple[type[nn.Module], ...] = (
     msde.TriplePathFusion,
@@ -25,13 +27,25 @@ MDAFNET_BLOCKS: tuple[type[nn.Module], ...] = (
     dafe.AFM,
     dafe.AdaptiveResidual,
 )
+_NAMED_AS_REGISTERED = (
+    network.MDAFNet,
+    unet.ResBlockEncoder,
+    msde.MSDE,
+    dafe.DAFE,
+    *MDAFNET_BLOCKS,
+    SFEDETR,
+    backbone.MMIRResNet18,
+    isd.ISDNet,
+    neck.MMIRHybridEncoder,
+    neck.MMIRHybridEncoderP2,
+    neck.SFEFPN,
+    decoder.SFEDETRDecoder,
+    head.SFEDETRHead,
+    *blocks.BLOCKS,
+)
 PARTS: dict[str, type[nn.Module]] = {
-    "MDAFNet": network.MDAFNet,
-    "ResBlockEncoder": unet.ResBlockEncoder,
     "ResBlockHead": unet.ResBlockDecoder,
-    "MSDE": msde.MSDE,
-    "DAFE": dafe.DAFE,
-    **{block.__name__: block for block in MDAFNET_BLOCKS},
+    **{part.__name__: part for part in _NAMED_AS_REGISTERED},
 }
 _NORMS = ("BN", "BN2d", "SyncBN", "GN")
 
