@@ -1,7 +1,6 @@
 """Reading a config, and applying the command line's options to it."""
 
 import copy
-import importlib
 import importlib.util
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -14,13 +13,18 @@ if TYPE_CHECKING:
     from mmengine import Config
 
 _LOADERS = ("train_dataloader", "val_dataloader", "test_dataloader")
+# Not our extras, which would write mmcv-lite over the mmcv that is there.
+_INSTALLS = {
+    "mmseg": "pip install mmsegmentation==1.2.2 ftfy regex",
+    "mmdet": "pip install mmdet==3.3.0",
+}
 
 
 def load_config(
     path: str | Path, options: Mapping[str, Any] | None = None, data_root: str | Path | None = None
 ) -> "Config":
     """Reads a config file, or a shipped config by a name such as `mdafnet/mdafnet_irstd1k.py`."""
-    _require("mmengine", "mm")
+    require("mmengine")
     from mmengine import Config
     from mmengine.registry import init_default_scope
 
@@ -42,7 +46,7 @@ def load_config(
     scope = config.setdefault(
         "default_scope", "mmseg" if "decode_head" in config.model else "mmdet"
     )
-    _require(scope, scope.removeprefix("mm"))
+    require(scope)
     init_default_scope(scope)
     if data_root:
         _move_data_root(config, str(data_root))
@@ -53,11 +57,10 @@ def load_config(
     return config
 
 
-def _require(package: str, extra: str) -> None:
+def require(package: str) -> None:
     if importlib.util.find_spec(package) is None:
-        raise InputError(
-            f'This needs {package}. In the mmir_plugin checkout, run: pip install ".[{extra}]"'
-        )
+        fix = _INSTALLS.get(package, 'pip install ".[mm]", in the mmir_plugin checkout')
+        raise InputError(f"This needs {package}, which is not installed. Run: {fix}")
 
 
 def sections(node: Any) -> Iterator[dict]:

@@ -7,7 +7,7 @@ import os
 import sys
 from typing import Any
 
-from mmir_plugin.cli import models, runs, score
+from mmir_plugin.cli import environment, models, runs, score
 from mmir_plugin.data.files import to_json
 from mmir_plugin.errors import InputError
 
@@ -17,7 +17,7 @@ def run(arguments: list[str] | None = None) -> int:
         prog="mmir", description="Finds very small things: infrared targets and faces."
     )
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for group in (runs, score, models):
+    for group in (runs, score, models, environment):
         group.add_commands(commands)
     options = parser.parse_args(arguments)
     logging.basicConfig(format="%(levelname)s: %(message)s")
@@ -35,13 +35,20 @@ def run(arguments: list[str] | None = None) -> int:
         return 130
     if result and os.environ.get("RANK", "0") == "0":
         print(to_json(result) if as_json else _table(result))
-    return 0
+    return 1 if result and result.get("failed") else 0
 
 
 def _table(result: dict[str, Any]) -> str:
-    rows = {name: value for name, value in result.items() if isinstance(value, str | int | float)}
-    width = max(map(len, rows))
-    return "\n".join(f"{name:<{width}}  {_cell(value)}" for name, value in rows.items())
+    rows = {name: value for name, value in result.items() if _fits_a_cell(value)}
+    width = max(map(len, rows)) + 2
+    return "\n".join(
+        name.ljust(width) + _cell(value).replace("\n", "\n" + " " * width)
+        for name, value in rows.items()
+    )
+
+
+def _fits_a_cell(value: Any) -> bool:
+    return isinstance(value, str | int | float) and not isinstance(value, bool)
 
 
 def _cell(value: str | int | float) -> str:
