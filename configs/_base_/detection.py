@@ -12,7 +12,8 @@ train_pipeline = [
     dict(type="SFEDETRAugment", size=size),
     dict(type="PackDetInputs"),
 ]
-meta_keys = ("img_id", "img_path", "ori_shape", "img_shape", "scale_factor")
+# "instances" keeps the truth in a results dump, for mmdet's eval_metric.py.
+meta_keys = ("img_id", "img_path", "ori_shape", "img_shape", "scale_factor", "instances")
 test_pipeline = [
     # DetInferencer insists on this loader's name; color_type 6 keeps the bit depth there.
     dict(type="LoadImageFromFile", color_type=6),
