@@ -31,7 +31,8 @@ def add_centred(kernels: Sequence[Tensor]) -> Tensor:
         rows, columns = (height - kernel.shape[2]) // 2, (width - kernel.shape[3]) // 2
         return F.pad(kernel, (columns, columns, rows, rows))
 
-    return total(map(grown, kernels))
+    # The CPU runs a wide depthwise kernel many times faster when its weights are channels-last.
+    return total(map(grown, kernels)).to(memory_format=torch.channels_last)
 
 
 def merge(branches: Sequence[ConvNorm]) -> tuple[Tensor, Tensor]:

@@ -22,7 +22,9 @@ class ResidualBlock(nn.Module):
         stride = 1 if in_channels == channels else 2
         self.first = ConvNorm(in_channels, channels, 3, stride=stride, act=nn.ReLU, norm=norm)
         self.second = second(channels, norm=norm)
-        self.pool = nn.AvgPool2d(2, ceil_mode=True) if stride == 2 else nn.Identity()
+        # Without count_include_pad=False, ONNX Runtime averages an odd map's border with zeros.
+        halve = nn.AvgPool2d(2, ceil_mode=True, count_include_pad=False)
+        self.pool = halve if stride == 2 else nn.Identity()
         # Unlike ResNetV1d, the first stage projects its shortcut too.
         self.shortcut = ConvNorm(in_channels, channels, norm=norm) if opens_stage else nn.Identity()
 

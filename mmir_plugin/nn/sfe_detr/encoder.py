@@ -34,7 +34,7 @@ class EncoderLayer(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         tokens = self.attention_norm(_tokens(x) + self.attend(x))
         tokens = self.feedforward_norm(tokens + self.feedforward(tokens))
-        return tokens.transpose(1, 2).reshape(x.shape)
+        return tokens.reshape(x.shape[0], *x.shape[2:], -1).permute(0, 3, 1, 2)
 
 
 class MMIRAIFI(EncoderLayer):

@@ -64,3 +64,8 @@ def test_a_deployed_backbone_and_neck_compute_the_same_without_fft(backbone, nec
         assert_same(outputs, network(images))
     operators = " ".join({event.name for event in profile.events()})
     assert "conv" in operators and "fft" not in operators and "adaptive" not in operators
+
+
+def test_a_merged_kernel_takes_the_fast_layout_whatever_its_input_has():
+    output = deployed(CSPO(16)).kernels(torch.randn(1, 4, 9, 9))
+    assert output.is_contiguous(memory_format=torch.channels_last)
