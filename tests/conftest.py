@@ -35,14 +35,10 @@ def scenes(tmp_path_factory):
 @pytest.fixture(scope="session")
 def seg_config(tmp_path_factory, scenes):
     """A narrow MDAFNet on `scenes`, with weight averaging, a schedule and the loss warm-up."""
-    from tests.helpers import SMALL_MDAFNET, write_config
+    from tests.helpers import SMALL_MDAFNET, with_data, write_config
 
     folder = tmp_path_factory.mktemp("seg")
-    text = SMALL_MDAFNET + (
-        f"work_dir = {str(folder / 'scratch')!r}\n"
-        f"train_dataloader['dataset']['data_root'] = {str(scenes)!r}\n"
-        f"test_dataloader['dataset'] = dict(data_root={str(scenes)!r})\n"
-    )
+    text = SMALL_MDAFNET + with_data(scenes, folder / "scratch")
     return write_config(folder / "small.py", "mdafnet/short/stage1_small_crops.py", text)
 
 
@@ -56,3 +52,31 @@ def seg_checkpoint(tmp_path_factory, seg_config):
     options += ["default_hooks.checkpoint.interval=16", "model.decode_head.warmup_share=0"]
     mmir_json("train", seg_config, "--work-dir", folder, "--cfg-options", *options)
     return folder / "epoch_16.pth"
+
+
+@pytest.fixture(scope="session")
+def faces(tmp_path_factory):
+    from mmir_plugin.data.synthetic_faces import write_face_scenes
+
+    root = tmp_path_factory.mktemp("faces")
+    write_face_scenes(root, train=4, test=3, size=96, seed=0)
+    return root
+
+
+@pytest.fixture(scope="session")
+def det_config(tmp_path_factory, faces):
+    from tests.helpers import SMALL_DETECTOR, with_data, write_config
+
+    folder = tmp_path_factory.mktemp("det")
+    text = SMALL_DETECTOR + with_data(faces, folder / "scratch")
+    return write_config(folder / "small.py", "sfe_detr/sfe_detr_custom.py", text)
+
+
+@pytest.fixture(scope="session")
+def det_checkpoint(tmp_path_factory, det_config):
+    """Two steps in: its boxes are still the anchors, some of which overlap a face."""
+    from tests.helpers import mmir_json
+
+    folder = tmp_path_factory.mktemp("det_run")
+    mmir_json("train", det_config, "--work-dir", folder)
+    return folder / "epoch_1.pth"

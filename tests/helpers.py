@@ -60,3 +60,30 @@ def mmir_error(*arguments):
     assert outcome.status != 0
     assert "Traceback" not in outcome.err
     return outcome.err.partition("mmir: error: ")[2]
+
+
+SMALL_DETECTOR = """
+size = (64, 64)
+model = dict(decoder=dict(num_queries=12), bbox_head=dict(num_denoising=6))
+train_pipeline, test_pipeline, tta_pipeline = (
+    _base_.train_pipeline, _base_.test_pipeline, _base_.tta_pipeline
+)
+for step in (train_pipeline[3], test_pipeline[2], tta_pipeline[2]):
+    step.update(size=size)
+train_dataloader = dict(
+    batch_size=2, num_workers=0, persistent_workers=False, dataset=dict(pipeline=train_pipeline)
+)
+val_dataloader = test_dataloader = dict(num_workers=0, dataset=dict(pipeline=test_pipeline))
+train_cfg = dict(max_epochs=1)
+default_hooks = dict(logger=dict(interval=1))
+randomness = dict(seed=0)
+"""
+
+
+def with_data(root, work_dir):
+    """Config lines that say where the data is, for tools that have no --data-root."""
+    return (
+        f"work_dir = {str(work_dir)!r}\n"
+        "for loader in (train_dataloader, test_dataloader):\n"
+        f"    loader.setdefault('dataset', dict())['data_root'] = {str(root)!r}\n"
+    )

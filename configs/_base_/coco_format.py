@@ -6,5 +6,5 @@ data_root = "data/my_set"
 source = dict(type="MMIRCocoDataset", data_root=data_root, data_prefix=dict(img="images"))
 
 train_dataloader = dict(dataset=dict(source, ann_file="train.json"))
-test_dataloader = dict(dataset=dict(source, ann_file="test.json"))
-test_evaluator = dict(type="SFEDETRMetric")
+val_dataloader = test_dataloader = dict(dataset=dict(source, ann_file="test.json"))
+val_evaluator = test_evaluator = dict(type="SFEDETRMetric")

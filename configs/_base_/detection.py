@@ -42,15 +42,17 @@ train_dataloader = dict(
     sampler=dict(type="DefaultSampler", shuffle=True),
     dataset=dict(pipeline=train_pipeline),
 )
-test_dataloader = dict(
+val_dataloader = test_dataloader = dict(
     batch_size=4,
     num_workers=2,
     sampler=dict(type="DefaultSampler", shuffle=False),
     dataset=dict(test_mode=True, pipeline=test_pipeline),
 )
+val_cfg = dict(type="ValLoop")
 test_cfg = dict(type="TestLoop")
 
-train_cfg = dict(type="EpochBasedTrainLoop", max_epochs=200, val_interval=5)
+# Where there is no validation list, the test set is scored once, after the last epoch.
+train_cfg = dict(type="EpochBasedTrainLoop", max_epochs=200, val_interval=1_000_000)
 optim_wrapper = dict(
     type="OptimWrapper",
     optimizer=dict(type="AdamW", lr=1e-4, weight_decay=1e-4),

@@ -4,10 +4,7 @@ data_root = "data/SCUT-HEAD"
 source = dict(type="SCUTHeadDataset", data_root=data_root, partition="published")
 
 train_dataloader = dict(dataset=dict(source, split="train"))
+val_dataloader = dict(dataset=dict(source, split="val"))
 test_dataloader = dict(dataset=dict(source, split="test"))
-val_dataloader = dict(
-    _base_.test_dataloader, dataset=dict(_base_.test_dataloader.dataset, **source, split="val")
-)
-val_evaluator = dict(type="SFEDETRMetric")
-test_evaluator = dict(type="SFEDETRMetric")
-val_cfg = dict(type="ValLoop")
+val_evaluator = test_evaluator = dict(type="SFEDETRMetric")
+train_cfg = dict(val_interval=5)

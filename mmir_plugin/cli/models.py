@@ -25,7 +25,7 @@ def _summary(options: argparse.Namespace) -> dict[str, Any]:
 
 
 def _convert(options: argparse.Namespace) -> dict[str, Any]:
-    """Turn the MDAFNet authors' checkpoint into ours."""
+    """Turn the MDAFNet authors' checkpoint, or transformers' RT-DETR-R18, into ours."""
     from mmir_plugin.apis.convert import convert
 
     return {"config": convert(options.source, options.out), "checkpoint": str(options.out)}

@@ -8,6 +8,7 @@ import numpy as np
 from mmengine.evaluator import BaseMetric
 from mmseg.registry import METRICS
 from PIL import Image
+from torch import Tensor
 
 from mmir_plugin.data.files import to_json, written_whole
 from mmir_plugin.errors import InputError
@@ -18,10 +19,13 @@ def frame_id(sample: Mapping[str, Any]) -> str:
     return sample.get("img_id") or Path(sample["img_path"]).stem
 
 
+def target_probability(seg_logits: Tensor) -> Tensor:
+    """mmseg's `seg_logits` is already a probability for one channel, and logits for two."""
+    return seg_logits[0].float() if len(seg_logits) == 1 else seg_logits.float().softmax(0)[1]
+
+
 def probability_and_truth(sample: Mapping[str, Any]) -> tuple[np.ndarray, np.ndarray]:
-    # mmseg keeps a probability here for one channel, and logits for two.
-    scores = sample["seg_logits"]["data"].float()
-    probability = scores[0] if len(scores) == 1 else scores.softmax(0)[1]
+    probability = target_probability(sample["seg_logits"]["data"])
     labels = sample["gt_sem_seg"]["data"][0].to(probability.device)
     if labels.shape != probability.shape:
         raise InputError(

@@ -17,6 +17,7 @@ from mmir_plugin.engine.adapters import Part, StrictWeights, freeze_statistics
 from mmir_plugin.nn.mdafnet import dafe, msde, network, unet
 from mmir_plugin.nn.mdafnet.losses import supervise
 from mmir_plugin.nn.parts import MDAFNET_BLOCKS
+from mmir_plugin.seg.metric import target_probability
 
 IGNORED = 255
 
@@ -136,12 +137,13 @@ class MDAFNet(StrictWeights, EncoderDecoder):
 
 @MODELS.register_module()
 class IRSTDTTAModel(BaseTTAModel):
-    """Averages one-channel probabilities. mmseg's own would apply the sigmoid a second time."""
+    """Averages the target's probability. mmseg's own applies a one-channel sigmoid twice."""
 
     def merge_preds(self, data_samples_list: list[list[SegDataSample]]) -> list[SegDataSample]:
         for views in data_samples_list:
-            mean = torch.stack([view.seg_logits.data for view in views]).mean(0)
-            mask = (mean > self.module.decode_head.threshold).to(mean)
+            maps = [target_probability(view.seg_logits.data) for view in views]
+            mean = torch.stack(maps).mean(0, keepdim=True)
+            mask = (mean > (self.module.decode_head.threshold or 0.5)).to(mean)
             views[0].seg_logits, views[0].pred_sem_seg = PixelData(data=mean), PixelData(data=mask)
         # The first view is the unflipped one, so its ground truth is too.
         return [views[0] for views in data_samples_list]

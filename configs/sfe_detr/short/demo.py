@@ -12,6 +12,8 @@ train_dataloader = dict(
 )
 test_dataloader = dict(num_workers=0, dataset=dict(pipeline=test_pipeline))
 
+val_dataloader = val_evaluator = val_cfg = None
+
 train_cfg = dict(max_epochs=8)
 optim_wrapper = dict(optimizer=dict(lr=4e-4))
 param_scheduler = [

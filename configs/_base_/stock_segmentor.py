@@ -1,0 +1,19 @@
+"""mmseg's own `EncoderDecoder` on infrared data. An example adds the backbone, neck and head."""
+
+_base_ = ["runtime.py", "irstd.py"]
+
+model = dict(
+    type="EncoderDecoder",
+    data_preprocessor=dict(
+        type="SegDataPreProcessor",
+        mean=[123.675, 116.28, 103.53],
+        std=[58.395, 57.12, 57.375],
+        bgr_to_rgb=True,
+        size_divisor=32,
+        test_cfg=dict(size_divisor=32),
+    ),
+    test_cfg=dict(mode="whole"),
+)
+train_cfg = dict(type="EpochBasedTrainLoop", max_epochs=100)
+optim_wrapper = dict(type="OptimWrapper", optimizer=dict(type="AdamW", lr=1e-3))
+default_hooks = dict(visualization=dict(type="IRSTDVisualizationHook"))
