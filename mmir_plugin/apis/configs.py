@@ -2,6 +2,7 @@
 
 import copy
 import importlib.util
+import sys
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -31,6 +32,8 @@ def load_config(
     mmir_plugin.register()
     if not Path(path).is_file():
         path = mmir_plugin.config_path(str(path).removeprefix("configs/"))
+    if "" not in sys.path:
+        sys.path.append("")  # so that custom_imports finds a user's module in the current folder
     options = dict(options or {})
     data_root = data_root or options.pop("data_root", None)
     try:

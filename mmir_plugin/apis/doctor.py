@@ -15,7 +15,7 @@ opencv-python-headless"""
 
 @dataclass(frozen=True)
 class Check:
-    """`code` runs in a process of its own, since a broken install can crash the one importing it."""
+    """`code` runs in a process of its own, since a broken install can crash an import."""
 
     name: str
     code: str
