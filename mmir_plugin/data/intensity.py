@@ -1,6 +1,7 @@
 """Brings frames of any depth to the 0..255 that the networks are trained on."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -16,9 +17,7 @@ _HEADROOM = 0.25  # kept above it, so that a target shows against the brightest 
 _REACH = 2.0  # how far above it the range follows the brightest pixel
 
 
-def scale_intensity(
-    pixels: np.ndarray, value_range: tuple[float, float] | None = None
-) -> np.ndarray:
+def scale_intensity(pixels: np.ndarray, value_range: Sequence[float] | None = None) -> np.ndarray:
     """Maps H x W or H x W x C pixels linearly to 0..255, as float32.
 
     `value_range` gives the values that become 0 and 255. Without it, uint8 is returned as it is,
@@ -29,8 +28,7 @@ def scale_intensity(
         raise InputError(f"An image must hold real numbers, not {pixels.shape} of {pixels.dtype}")
     if value_range is None and pixels.dtype == np.uint8:
         return pixels
-    if value_range is not None and not -math.inf < value_range[0] < value_range[1] < math.inf:
-        raise InputError(f"The value range must be (low, high) with low < high, not {value_range}")
+    check_value_range(value_range)
 
     frame = pixels.astype(np.float32)  # the one copy: all that follows works in place
     fill_non_finite(frame, _grid(frame))
@@ -50,6 +48,13 @@ def scale_intensity(
     frame /= high - low
     frame *= 255
     return np.clip(frame, 0, 255, out=frame)
+
+
+def check_value_range(value_range: Sequence[float] | None) -> None:
+    if value_range is None:
+        return
+    if len(value_range) != 2 or not -math.inf < value_range[0] < value_range[1] < math.inf:
+        raise InputError(f"The value range must be (low, high) with low < high, not {value_range}")
 
 
 def _grid(frame: np.ndarray) -> np.ndarray:

@@ -1,0 +1,62 @@
+"""Finds infrared targets: one probability map for the frame, then its blobs."""
+
+from typing import Any
+
+import numpy as np
+from scipy import ndimage
+from scipy.special import expit
+from tqdm import tqdm
+
+from mmir_plugin.apis.feeding import run_network, side_against_shrinking
+from mmir_plugin.apis.prediction import Prediction
+from mmir_plugin.data.tiling import cut_tiles
+from mmir_plugin.deploy.runtime import Runtime
+from mmir_plugin.metrics.blobs import find_blobs
+from mmir_plugin.metrics.boxes import best_first
+
+MOST_WHOLE_PIXELS = 1280 * 1024
+TILE = 512
+_OVERLAPS_IN_A_TILE = 8
+
+
+def segment(runtime: Runtime, image: np.ndarray, threshold: float, tile: int | None) -> Prediction:
+    height, width = size = image.shape[:2]
+    if tile is None and runtime.card.size:
+        tile = side_against_shrinking(size, runtime.card.size)
+    elif tile is None:
+        tile = TILE if height * width > MOST_WHOLE_PIXELS else 0
+    side = tile or max(size)
+
+    probability = np.empty(size, np.float32)
+    tiles = cut_tiles(size, side, side // _OVERLAPS_IN_A_TILE)
+    for part in tqdm(tiles, "Tiles", leave=False, delay=2, disable=None):
+        part.paste_core(_probability(runtime, image[part.window]), probability)
+    mask = probability > threshold
+    targets = _targets(mask, probability, label=runtime.card.classes[-1])
+    return Prediction(width, height, targets, mask, probability)
+
+
+def _probability(runtime: Runtime, image: np.ndarray) -> np.ndarray:
+    logits = run_network(runtime, image)[0][0]
+    if runtime.card.size:  # back as mmseg does it: the logits, bilinear, with no antialiasing
+        zoom = np.divide(image.shape[:2], logits.shape)
+        logits = ndimage.zoom(logits, zoom, order=1, mode="nearest", grid_mode=True)
+    return expit(logits)
+
+
+def _targets(mask: np.ndarray, probability: np.ndarray, label: str) -> list[dict[str, Any]]:
+    """Each blob, scored by its most certain pixel."""
+    blobs = find_blobs(mask)
+    owners = ndimage.label(mask, np.ones((3, 3)))[0][mask] - 1  # numbered as `blobs` is
+    scores = np.zeros(len(blobs))
+    np.maximum.at(scores, owners, probability[mask])
+    return [
+        {
+            "box": blobs.boxes[index].tolist(),
+            "score": float(scores[index]),
+            "label": label,
+            "centroid": blobs.centroids[index].tolist(),
+            "area": int(blobs.areas[index]),
+        }
+        for index in best_first(scores)
+    ]

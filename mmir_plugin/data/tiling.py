@@ -1,0 +1,105 @@
+"""Cuts an image into overlapping tiles, and reports once what several of them saw."""
+
+from dataclasses import dataclass
+from itertools import pairwise, product
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from mmir_plugin.metrics.boxes import best_first, iou
+
+SAME_OBJECT_IOU = 0.4
+_EDGE = 0.01  # a box this near a tile's edge, as a share of its side, may have been cut by it
+
+Window = tuple[slice, slice]
+
+
+@dataclass(frozen=True)
+class Span:
+    """A tile's extent along one axis, and its core: the part that no other tile sees better."""
+
+    start: int
+    stop: int
+    core_start: int
+    core_stop: int
+
+    def answers_for(self, low: np.ndarray, high: np.ndarray) -> np.ndarray:
+        """Which intervals are uncut, and centred in the core or near it.
+
+        Neighbours both answer near the border of their cores, since they may place one object on
+        different sides of it. The image's own edge, where the core ends too, cuts nothing.
+        """
+        centre, edge = (low + high) / 2, _EDGE * (self.stop - self.start)
+        ours = np.ones(len(centre), bool)
+        if self.start < self.core_start:
+            ours &= (low > self.start + edge) & (centre >= (self.start + self.core_start) / 2)
+        if self.core_stop < self.stop:
+            ours &= (high < self.stop - edge) & (centre <= (self.core_stop + self.stop) / 2)
+        return ours
+
+
+@dataclass(frozen=True)
+class Tile:
+    rows: Span
+    columns: Span
+
+    @property
+    def window(self) -> Window:
+        return np.s_[self.rows.start : self.rows.stop, self.columns.start : self.columns.stop]
+
+    @property
+    def corner(self) -> tuple[int, int]:
+        """The x and y of its first pixel."""
+        return self.columns.start, self.rows.start
+
+    def paste_core(self, values: np.ndarray, whole: np.ndarray) -> None:
+        """Writes the core of this tile's map into the image's."""
+        spans = self.rows, self.columns
+        rows, columns = (slice(s.core_start - s.start, s.core_stop - s.start) for s in spans)
+        whole[self.window][rows, columns] = values[rows, columns]
+
+    def answers_for(self, boxes: np.ndarray) -> np.ndarray:
+        """Which of the boxes that it found, in the image's pixels, it saw well enough to report."""
+        x1, y1, x2, y2 = boxes.T
+        return self.columns.answers_for(x1, x2) & self.rows.answers_for(y1, y2)
+
+
+def cut_tiles(size: tuple[int, int], side: int, overlap: int) -> list[Tile]:
+    """Squares of `side`, or as much as the image has, whose cores hold each pixel once."""
+    rows, columns = (_spans(length, side, overlap) for length in size)
+    return [Tile(*spans) for spans in product(rows, columns)]
+
+
+def merge_boxes(
+    boxes: np.ndarray, scores: np.ndarray, labels: np.ndarray, tiles: np.ndarray
+) -> np.ndarray:
+    """Indices of the boxes to keep, best first: each object's best sighting.
+
+    `tiles` numbers the tile that each box came from. Two boxes of one tile are two objects however
+    much they overlap, so a kept box stands for at most one box of each tile.
+    """
+    nearby = KDTree((boxes[:, :2] + boxes[:, 2:]) / 2)
+    reach = (boxes[:, 2:] - boxes[:, :2]).max(axis=1)  # no match has its centre further away
+    seen_by: dict[int, set[int]] = {}  # for each kept box, the tiles that it stands for
+    for index in best_first(scores).tolist():
+        tile = tiles[index]
+        rivals = [
+            other
+            for other in nearby.query_ball_point(nearby.data[index], reach[index], p=np.inf)
+            if other in seen_by and tile not in seen_by[other] and labels[other] == labels[index]
+        ]
+        if rivals and (overlaps := iou(boxes[[index]], boxes[rivals])).max() >= SAME_OBJECT_IOU:
+            seen_by[rivals[overlaps.argmax()]].add(tile)
+        else:
+            seen_by[index] = {tile}
+    return np.array(list(seen_by), int)
+
+
+def _spans(length: int, side: int, overlap: int) -> list[Span]:
+    side = min(side, length)
+    starts = [*range(0, length - side, max(side - overlap, 1)), length - side]
+    borders = [0, *((first + side + second) // 2 for first, second in pairwise(starts)), length]
+    return [
+        Span(start, start + side, *core)
+        for start, core in zip(starts, pairwise(borders), strict=True)
+    ]
