@@ -1,0 +1,119 @@
+"""Video files, through PyAV."""
+
+from collections.abc import Generator, Iterator
+from contextlib import contextmanager
+from fractions import Fraction
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import numpy as np
+
+from mmir_plugin.errors import InputError
+
+VIDEO_SUFFIXES = (".avi", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".ts", ".webm", ".wmv")
+
+# FFmpeg goes by content, and would follow a renamed playlist to other files or to the network.
+_CONTAINERS_ONLY = {
+    "format_whitelist": "asf,avi,matroska,mov,mpeg,mpegts,mpegvideo",
+    "protocol_whitelist": "file",
+}
+_RATE_IF_UNSTATED = Fraction(25)
+_SLACK_FRAMES = 2  # headers round a video's length, and its last frame may have no duration
+
+
+def is_video(path: str | Path) -> bool:
+    return Path(path).suffix.lower() in VIDEO_SUFFIXES
+
+
+def read_video(path: str | Path) -> Generator[np.ndarray, None, None]:
+    """Each frame, upright and at its own depth: H x W if stored as grey, else RGB."""
+    with _video_stream(path) as stream:
+        packets, frames, end = 0, 0, Fraction(0)
+        for packet in stream.container.demux(stream):
+            if (start := packet.dts if packet.pts is None else packet.pts) is not None:
+                packets += 1
+                end = max(end, (start + (packet.duration or 0)) * stream.time_base)
+            for frame in packet.decode():
+                frames += 1
+                yield _pixels(frame)
+        if not frames:
+            raise ValueError("it holds no frame")
+        # FFmpeg takes the end of a cut file for the end of the video.
+        if packets != stream.frames and (_length(stream) - end) * _rate(stream) > _SLACK_FRAMES:
+            raise ValueError(f"it is cut short after {frames} frames")
+
+
+def frame_rate(path: str | Path) -> Fraction:
+    with _video_stream(path) as stream:
+        return _rate(stream)
+
+
+class VideoWriter:
+    """H.264 in MP4, as browsers play it. Odd sides, which that forbids, gain a row or column."""
+
+    def __init__(self, file: BinaryIO, rate: Fraction) -> None:
+        import av
+
+        self._container = av.open(file, "w", format="mp4")
+        # The fastest preset also holds no frames back, which keeps the memory flat.
+        self._stream: Any = self._container.add_stream(
+            "libx264", rate.limit_denominator(1001), {"preset": "ultrafast", "threads": "1"}
+        )
+        self._stream.pix_fmt = "yuv420p"
+        self._frames = 0
+
+    def write(self, picture: np.ndarray) -> None:
+        """Adds a uint8 RGB frame. One of another size is scaled to the first's."""
+        import av
+
+        height, width = picture.shape[:2]
+        even = np.pad(picture, ((0, height % 2), (0, width % 2), (0, 0)), mode="edge")
+        if not self._frames:
+            self._stream.height, self._stream.width = even.shape[:2]
+        frame = av.VideoFrame.from_ndarray(even, format="rgb24")
+        frame.pts = self._frames
+        self._container.mux(self._stream.encode(frame))
+        self._frames += 1
+
+    def close(self) -> None:
+        with self._container:
+            self._container.mux(self._stream.encode())
+
+
+@contextmanager
+def _video_stream(path: str | Path) -> Iterator[Any]:
+    import av
+
+    try:
+        # An absolute path cannot be taken for an address.
+        name = f"file:{Path(path).absolute()}"
+        with av.open(name, container_options=_CONTAINERS_ONLY, metadata_errors="ignore") as file:
+            if not file.streams.video:
+                raise ValueError("it holds no picture")
+            yield file.streams.best("video")
+    except (av.FFmpegError, OSError, ValueError) as error:
+        reason = getattr(error, "strerror", None) or error
+        raise InputError(f"{path} cannot be read as a video: {reason}") from error
+
+
+def _rate(stream: Any) -> Fraction:
+    rate = stream.average_rate or stream.guessed_rate or _RATE_IF_UNSTATED
+    return Fraction(rate.numerator, rate.denominator)
+
+
+def _length(stream: Any) -> float:
+    """The seconds that the header promises, or 0. Matroska states them in a tag."""
+    if stream.frames:
+        return stream.frames / _rate(stream)
+    hours, minutes, seconds = map(float, stream.metadata.get("DURATION", "0:0:0").split(":"))
+    return 3600 * hours + 60 * minutes + seconds
+
+
+def _pixels(frame: Any) -> np.ndarray:
+    bits = frame.format.components[0].bits
+    if frame.format.name.startswith("gray"):
+        layout = "gray" if bits == 8 else "grayf32le" if bits == 32 else f"gray{bits}le"
+    else:
+        layout = "rgb48le" if bits > 8 else "rgb24"
+    pixels = frame.to_ndarray(format=layout)
+    return np.ascontiguousarray(np.rot90(pixels, round(frame.rotation / 90)))
