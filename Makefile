@@ -20,5 +20,5 @@ lint: .venv/installed
 
 .venv/installed: setup.py
 	test -d .venv || $(PYTHON) -m venv .venv
-	$(BIN)/pip install -e ".[mm,dev]"
+	$(BIN)/pip install -e ".[mm,export,dev]"
 	touch $@

@@ -21,8 +21,10 @@ setup(
     package_data={"mmir_plugin": ["py.typed"], "mmir_plugin.configs": ["**/*.py"]},
     entry_points={"console_scripts": ["mmir = mmir_command:main"]},
     install_requires=[
+        "av",
         "faster-coco-eval>=1.8",
         "imagecodecs",
+        "matplotlib",
         "numpy",
         "pillow>=10",
         "pywavelets",
@@ -35,6 +37,9 @@ setup(
         "mm": sorted({*SEG, *DET}),
         "seg": SEG,
         "det": DET,
+        "export": ["torch", "onnx", "onnxruntime", "openvino"],
+        "onnxruntime": ["onnxruntime"],
+        "openvino": ["openvino"],
         "dev": [
             "hypothesis",
             "import-linter",

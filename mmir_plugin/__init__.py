@@ -5,10 +5,14 @@ import importlib.util
 import sys
 import warnings
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from mmir_plugin.errors import InputError, listing
 
-__all__ = ["config_path", "register"]
+if TYPE_CHECKING:
+    from mmir_plugin.apis.load import load_model
+
+__all__ = ["config_path", "load_model", "register"]
 
 _ADAPTERS = {"mmseg": "mmir_plugin.seg", "mmdet": "mmir_plugin.det"}
 
@@ -34,6 +38,12 @@ def config_path(name: str) -> str:
         shipped = sorted(path.relative_to(folder) for path in folder.glob("[!_]*/*.py"))
         raise InputError(f"There is no config {name}. The shipped ones are:{listing(shipped)}")
     return str(folder / name)
+
+
+def __getattr__(name: str) -> Any:
+    if name == "load_model":  # on demand, so that the command starts without NumPy
+        return importlib.import_module("mmir_plugin.apis.load").load_model
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 
 if "mmir_command" not in sys.modules:

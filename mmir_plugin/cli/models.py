@@ -1,4 +1,4 @@
-"""`mmir summary` and `mmir convert`."""
+"""`mmir summary`, `mmir convert` and `mmir export`."""
 
 import argparse
 from pathlib import Path
@@ -16,6 +16,14 @@ def add_commands(commands: Any) -> None:
     parser.add_argument("source", type=Path, metavar="THEIRS")
     parser.add_argument("out", type=Path, metavar="OUT.pth")
 
+    parser = add_command(commands, "export", _export)
+    parser.add_argument("model", metavar="MODEL", help="a checkpoint")
+    parser.add_argument("out", type=Path, metavar="OUT.onnx")
+    parser.add_argument("--config", help="for a model with parts that are not ours")
+    parser.add_argument(
+        "--queries", type=int, help="detector only: the most objects that one image can yield"
+    )
+
 
 def _summary(options: argparse.Namespace) -> dict[str, Any]:
     """Count a model's parameters and operations."""
@@ -29,3 +37,10 @@ def _convert(options: argparse.Namespace) -> dict[str, Any]:
     from mmir_plugin.apis.convert import convert
 
     return {"config": convert(options.source, options.out), "checkpoint": str(options.out)}
+
+
+def _export(options: argparse.Namespace) -> dict[str, Any]:
+    """Write a checkpoint as an ONNX file, and check the file against it."""
+    from mmir_plugin.apis.export import export
+
+    return export(options.model, options.out, config=options.config, queries=options.queries)

@@ -11,11 +11,14 @@ from mmir_plugin.errors import InputError
 
 def padding_for(image: Tensor, stride: int) -> tuple[Any, ...]:
     """Right and bottom padding up to a multiple of `stride`, and to two strides at least."""
-    right, bottom = (
-        torch.sym_max((side + stride - 1) // stride, 2) * stride - side
-        for side in (image.shape[3], image.shape[2])
-    )
-    return 0, right, 0, bottom
+
+    def padding(side: Any) -> Any:
+        strides = (side + stride - 1) // stride
+        # In a traced export a side is a tensor, and `sym_max` would freeze its choice.
+        strides = strides.clamp(min=2) if torch.jit.is_tracing() else torch.sym_max(strides, 2)
+        return strides * stride - side
+
+    return 0, padding(image.shape[3]), 0, padding(image.shape[2])
 
 
 class MDAFNet(nn.Module):

@@ -1,0 +1,179 @@
+"""Opens a checkpoint or an export. PyTorch and the toolboxes are imported only if it needs them."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from mmir_plugin.apis.configs import load_config
+from mmir_plugin.data.card import KEY, Card
+from mmir_plugin.deploy.exported import RUNTIMES
+from mmir_plugin.deploy.runtime import Runtime, installed, read_card, require_packages
+from mmir_plugin.errors import InputError
+
+if TYPE_CHECKING:
+    from torch import nn
+
+    from mmir_plugin.apis.model import Model
+
+
+def load_model(
+    model: str | Path,
+    *,
+    config: str | Path | None = None,
+    device: str | None = None,
+    runtime: str | None = None,
+    queries: int | None = None,
+    plain: bool = False,
+    threshold: float | None = None,
+    tile: int | None = None,
+    value_range: tuple[float, float] | None = None,
+) -> "Model":
+    """A model to call on paths or arrays. `open_runtime` and `Model` describe the options."""
+    from mmir_plugin.apis.model import Model
+
+    opened = open_runtime(
+        model, config=config, device=device, runtime=runtime, queries=queries, plain=plain
+    )
+    return Model(opened, threshold=threshold, tile=tile, value_range=value_range)
+
+
+def open_runtime(
+    model: str | Path,
+    *,
+    config: str | Path | None = None,
+    device: str | None = None,
+    runtime: str | None = None,
+    queries: int | None = None,
+    plain: bool = False,
+) -> Runtime:
+    """
+    Args:
+        model: A checkpoint, or an `.onnx` file from `mmir export`. Nothing in it is executed.
+        config: Builds the network and its card from this config, for parts that are not ours.
+        device: `'auto'`, `'cpu'`, `'cuda'` or `'cuda:N'`. Exports run on the CPU.
+        runtime: For an export, `'onnxruntime'` or `'openvino'`; by default the first installed.
+        queries: The most objects that the detector can find in one image or tile.
+        plain: Runs a checkpoint's trainable form.
+    """
+    path = model_file(model)
+    if is_export(path):
+        given = {"--config": config, "--queries": queries, "--plain": plain or None}
+        if flags := [flag for flag, value in given.items() if value is not None]:
+            raise InputError(
+                f"{flags[0]} cannot change an export, whose network is fixed. Use it with the "
+                "checkpoint, or choose --config and --queries when you run `mmir export`."
+            )
+        return _open_export(path, runtime, device)
+    if runtime:
+        raise InputError(f"--runtime is for an export. Make one: mmir export {path} model.onnx")
+    require_packages("A checkpoint, unlike an export,", "torch")
+
+    from mmir_plugin.deploy.pytorch import PyTorchRuntime
+
+    network, card = open_network(path, config=config, queries=queries)
+    return PyTorchRuntime(network, card, device=device, plain=plain)
+
+
+def model_file(model: str | Path) -> Path:
+    path = Path(model).expanduser()
+    if not path.is_file():
+        raise InputError(f"There is no model file at {path}. Give a checkpoint or an .onnx export.")
+    return path
+
+
+def is_export(path: Path) -> bool:
+    return path.suffix.lower() == ".onnx"
+
+
+def _open_export(path: Path, runtime: str | None, device: str | None) -> Runtime:
+    if device not in (None, "auto", "cpu"):
+        raise InputError(
+            f"An export runs on the CPU here. For --device {device}, use a checkpoint."
+        )
+    runtime = runtime or next(filter(installed, RUNTIMES), None)
+    if runtime is None:
+        raise InputError("An export needs a runtime. Run: pip install onnxruntime (or openvino)")
+    if runtime not in RUNTIMES:
+        raise InputError(f"--runtime must be {' or '.join(RUNTIMES)}, not {runtime!r}.")
+    return RUNTIMES[runtime](path)
+
+
+def open_network(
+    path: Path, *, config: str | Path | None = None, queries: int | None = None
+) -> tuple["nn.Module", Card]:
+    """A checkpoint's network, trainable and with its weights, and its card."""
+    network, card = _from_card(path) if config is None else _from_config(path, config)
+    return network, card if queries is None else _set_queries(network, card, queries)
+
+
+def _from_card(path: Path) -> tuple["nn.Module", Card]:
+    from mmir_plugin.nn.parts import build
+    from mmir_plugin.nn.weights import read_checkpoint
+
+    checkpoint = read_checkpoint(path)
+    fix = "Add --config with the config that it was trained with."
+    if (text := _meta(checkpoint).get(KEY)) is None:
+        raise InputError(f"{path} has no model card. {fix}")
+    card = read_card(text, path)
+    if card.network is None:
+        raise InputError(f"{path} has parts that only their own code can build. {fix}")
+    try:
+        network = build(card.network)
+    except Exception as error:  # the card's values go straight to constructors
+        raise InputError(f"The model card of {path} does not build ({error}). {fix}") from error
+    _load_weights(network, checkpoint)
+    return network, card
+
+
+def _from_config(path: Path, config_path: str | Path) -> tuple["nn.Module", Card]:
+    config = load_config(config_path)
+
+    from mmengine.model import revert_sync_batchnorm
+    from mmengine.registry import MODELS
+
+    from mmir_plugin.apis.runs import config_mistakes
+    from mmir_plugin.deploy.registered import as_network
+    from mmir_plugin.engine.card import card_for
+    from mmir_plugin.nn.weights import read_checkpoint
+
+    checkpoint = read_checkpoint(path)
+    with config_mistakes():
+        model = revert_sync_batchnorm(MODELS.build(config.model))
+    network = as_network(model)
+    _load_weights(model, checkpoint)
+    classes = _meta(checkpoint).get("dataset_meta", {}).get("classes")
+    if "decode_head" in config.model:
+        unnamed = ["background", "target"]
+    else:
+        unnamed = [f"class {index}" for index in range(model.bbox_head.num_classes)]
+    return network, card_for(config, classes or unnamed)
+
+
+def _meta(checkpoint: dict[str, Any]) -> dict[str, Any]:
+    meta = checkpoint.get("meta")
+    return meta if isinstance(meta, dict) else {}
+
+
+def _load_weights(network: "nn.Module", checkpoint: dict[str, Any]) -> None:
+    from mmir_plugin.nn.weights import require_fit, weights_in
+
+    weights = weights_in(checkpoint)
+    require_fit(weights, network.state_dict())
+    network.load_state_dict(weights, strict=False)  # only BatchNorm's step counts may be absent
+
+
+def _set_queries(network: "nn.Module", card: Card, queries: int) -> Card:
+    """Changes the network in place, and returns the card that describes it now."""
+    from mmir_plugin.nn.sfe_detr.decoder import SFEDETRDecoder
+
+    if card.task != "detection":
+        raise InputError("--queries is for the detector. A segmentor finds any number of targets.")
+    if queries < 1:
+        raise InputError(f"--queries must be at least 1, not {queries}.")
+    for module in network.modules():
+        if isinstance(module, SFEDETRDecoder):
+            module.num_queries = queries
+    if card.network is None:
+        return card
+    decoder = card.network["decoder"] | {"num_queries": queries}
+    return replace(card, network=card.network | {"decoder": decoder})

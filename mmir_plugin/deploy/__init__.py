@@ -1,0 +1,1 @@
+"""Runs a trained network, in PyTorch or as an export, and writes the export."""

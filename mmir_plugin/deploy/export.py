@@ -1,0 +1,89 @@
+"""Writes a network as one ONNX file that says how to use it."""
+
+import io
+import warnings
+from pathlib import Path
+
+import onnx
+import torch
+from torch import nn
+
+from mmir_plugin.data.card import KEY, Card
+from mmir_plugin.deploy.runtime import INPUT, OUTPUTS
+from mmir_plugin.errors import InputError
+from mmir_plugin.nn.layers.fuse import deployed
+
+OPSET = 17
+TRACED_SIZE = (256, 320)  # of a network that takes any size
+
+
+def fixed_size(card: Card) -> list[int] | None:
+    """The one input size of an export, or `None` if it takes any."""
+    return card.size if card.task == "detection" else None
+
+
+def write_onnx(network: nn.Module, card: Card, path: Path) -> None:
+    size, outputs = fixed_size(card), OUTPUTS[card.task]
+    batch, image = {0: "batch"}, {0: "batch", 2: "height", 3: "width"}
+    axes = dict.fromkeys(outputs, image if card.task == "segmentation" else batch)
+    traced = io.BytesIO()
+    with warnings.catch_warnings(), torch.no_grad():
+        # The tracer warns of every test on a shape. Running the file shows whether one mattered.
+        warnings.simplefilter("ignore")
+        try:
+            # The tracing exporter, which has this name in every PyTorch from 2.1 on.
+            torch.onnx.utils.export(  # type: ignore[attr-defined]
+                deployed(network),
+                (torch.zeros(1, 3, *(size or TRACED_SIZE)),),
+                traced,
+                input_names=[INPUT],
+                output_names=list(outputs),
+                dynamic_axes={INPUT: batch if size else image, **axes},
+                opset_version=OPSET,
+            )
+        except RuntimeError as error:
+            reason = str(error).partition("\n")[0][:300]
+            raise InputError(
+                f"A part of this network has no form in ONNX opset {OPSET}. Replace it, or "
+                f"predict from the checkpoint. PyTorch says: {reason}"
+            ) from error
+    model = onnx.load_from_string(traced.getvalue())
+    if custom := sorted({node.op_type for node in model.graph.node if node.domain}):
+        raise InputError(f"This network needs operators that are not standard ONNX: {custom}.")
+    usage = {"preprocessing": _preprocessing(card), "postprocessing": _postprocessing(card)}
+    onnx.helper.set_model_props(model, {KEY: card.to_json(), **usage})
+    path.write_bytes(model.SerializeToString())
+
+
+def _preprocessing(card: Card) -> str:
+    scaling = (
+        "Map values from {} to {} linearly onto 0..255, and clip.".format(*card.value_range)
+        if card.value_range
+        else "Keep 8-bit values as they are. Bring deeper frames to 0..255 with "
+        "mmir_plugin.data.intensity.scale_intensity, or linearly from a range that suits the camera."
+    )
+    resizing = (
+        "Stretch to height {} and width {}, bilinear with antialiasing.".format(*card.size)
+        if card.size
+        else "Do not resize or pad: any height and width will do."
+    )
+    return (
+        f"Read the image as RGB, repeating a grey one three times. {scaling} {resizing} "
+        f"Subtract {card.mean} and divide by {card.std}, channel by channel. "
+        f"`{INPUT}` is float32, batch x 3 x height x width."
+    )
+
+
+def _postprocessing(card: Card) -> str:
+    if card.task == "segmentation":
+        return (
+            "`logits` is batch x 1 x height x width, and its sigmoid is the probability of a "
+            f"target. Pixels above {card.threshold} are targets; those that touch, corners "
+            "included, are one target."
+        )
+    return (
+        "`logits` is batch x queries x classes, and its sigmoid is the score of each of "
+        f"{card.classes}. `boxes` is batch x queries x 4: centre x, centre y, width and height, as "
+        "shares of the image. Multiply them by the original width and height, and keep the pairs "
+        f"of query and class that score above {card.threshold}. No NMS is needed."
+    )

@@ -1,0 +1,54 @@
+"""Gives a model built by a toolbox the inputs and outputs of our plain networks."""
+
+from typing import Any
+
+import torch.nn.functional as F
+from torch import Tensor, nn
+
+from mmir_plugin.errors import InputError
+from mmir_plugin.nn.mdafnet.unet import ResBlockDecoder
+from mmir_plugin.nn.sfe_detr.head import SFEDETRHead
+
+
+def as_network(model: Any) -> nn.Module:
+    if isinstance(getattr(model, "bbox_head", None), SFEDETRHead):
+        return _Ours(model)
+    head = getattr(model, "decode_head", None)
+    if isinstance(head, ResBlockDecoder):
+        return _Ours(model)
+    if getattr(head, "out_channels", None) in (1, 2):
+        return _StockSegmentor(model)
+    raise InputError(
+        "predict and export take SFEDETR, MDAFNet, or a segmentor of target and background. "
+        f"Run this {type(model).__name__} with its toolbox's own inferencer, or with `mmir test`."
+    )
+
+
+class _Ours(nn.Module):
+    def __init__(self, model: nn.Module) -> None:
+        super().__init__()
+        self.model = model
+
+    def forward(self, images: Tensor) -> Any:
+        return self.model(images, mode="tensor")
+
+
+class _StockSegmentor(nn.Module):
+    """Pads and resizes as mmseg's test of a whole image does, and returns the target's logit."""
+
+    def __init__(self, model: Any) -> None:
+        super().__init__()
+        self.model = model
+        self.divisor = (model.data_preprocessor.test_cfg or {}).get("size_divisor") or 1
+
+    def forward(self, images: Tensor) -> Tensor:
+        height, width = images.shape[2:]
+        right, bottom = ((self.divisor - n % self.divisor) % self.divisor for n in (width, height))
+        padded = F.pad(images, (0, right, 0, bottom), value=self.model.data_preprocessor.pad_val)
+        logits = self.model(padded.contiguous(), mode="tensor")
+        if self.model.out_channels == 2:
+            logits = logits[:, 1:] - logits[:, :1]  # whose sigmoid is the pair's softmax
+        logits = F.interpolate(
+            logits, padded.shape[2:], mode="bilinear", align_corners=self.model.align_corners
+        )
+        return logits[..., :height, :width]

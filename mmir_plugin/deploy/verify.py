@@ -1,0 +1,58 @@
+"""Compares an export with the network that it came from."""
+
+import numpy as np
+from scipy.optimize import linear_sum_assignment
+from scipy.spatial.distance import cdist
+
+from mmir_plugin.deploy.runtime import Runtime
+from mmir_plugin.errors import InputError
+
+TOLERANCE = 5e-3
+_SETTLED_ROWS = 0.95  # the rest may differ, since a near-tie for the last queries goes either way
+
+
+def verify(export: Runtime, source: Runtime, shapes: list[tuple[int, ...]]) -> float:
+    """The largest difference on random images of these shapes, which must be within tolerance."""
+    random = np.random.default_rng(0)
+    return max(
+        _compare(export, source, random.standard_normal(shape, np.float32)) for shape in shapes
+    )
+
+
+def _compare(export: Runtime, source: Runtime, images: np.ndarray) -> float:
+    def refusal(fault: str) -> InputError:
+        return InputError(
+            f"On input of {' x '.join(map(str, images.shape))} the export {fault}, so it was not "
+            "written. The usual cause is a part that branches on its input's shape or values, "
+            "which tracing freezes. Rewrite that part, or predict from the checkpoint."
+        )
+
+    expected = source(images)
+    if not all(np.isfinite(output).all() for output in expected):
+        raise InputError("The checkpoint gives NaN or infinite outputs. Export an earlier one.")
+    try:
+        found = export(images)
+    except Exception as error:  # ONNX Runtime's exceptions share no narrower base
+        raise refusal(f"fails ({str(error).strip()[:300]})") from error
+    if [output.shape for output in found] != [output.shape for output in expected]:
+        raise refusal("gives outputs of the wrong shape")
+    if not all(np.isfinite(output).all() for output in found):
+        raise refusal("gives NaN or infinite outputs")
+    if source.card.task == "segmentation":
+        difference = float(_relative(found[0], expected[0]).max())
+    else:
+        difference = max(map(_row_difference, np.dstack(found), np.dstack(expected)))
+    if difference > TOLERANCE:
+        raise refusal(f"differs from the checkpoint by {difference:.2g}")
+    return difference
+
+
+def _row_difference(found: np.ndarray, expected: np.ndarray) -> float:
+    """Of one image's queries, paired up first, since near-ties in their selection reorder them."""
+    rows, partners = linear_sum_assignment(cdist(found, expected))
+    differences = _relative(found[rows], expected[partners]).max(1)
+    return float(np.quantile(differences, _SETTLED_ROWS, method="higher"))
+
+
+def _relative(found: np.ndarray, expected: np.ndarray) -> np.ndarray:
+    return np.abs(found - expected) / (1 + np.abs(expected))
