@@ -56,5 +56,4 @@ def export(
         "opset": OPSET,
         "megabytes": out.stat().st_size / 1e6,
         "checked": f"equals the checkpoint to within {difference:.1e}",
-        "difference": difference,
     }

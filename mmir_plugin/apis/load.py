@@ -130,9 +130,10 @@ def _from_config(path: Path, config_path: str | Path) -> tuple["nn.Module", Card
 
     from mmengine.model import revert_sync_batchnorm
     from mmengine.registry import MODELS
+    from torch import nn
 
     from mmir_plugin.apis.runs import config_mistakes
-    from mmir_plugin.deploy.registered import as_network
+    from mmir_plugin.deploy.registered import ToBGR, as_network
     from mmir_plugin.engine.card import card_for
     from mmir_plugin.nn.weights import read_checkpoint
 
@@ -146,7 +147,10 @@ def _from_config(path: Path, config_path: str | Path) -> tuple["nn.Module", Card
         unnamed = ["background", "target"]
     else:
         unnamed = [f"class {index}" for index in range(model.bbox_head.num_classes)]
-    return network, card_for(config, classes or unnamed)
+    card = card_for(config, classes or unnamed)
+    if (config.model.get("data_preprocessor") or {}).get("bgr_to_rgb"):
+        return network, card
+    return nn.Sequential(ToBGR(), network), replace(card, mean=card.mean[::-1], std=card.std[::-1])
 
 
 def _meta(checkpoint: dict[str, Any]) -> dict[str, Any]:

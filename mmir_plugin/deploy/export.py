@@ -1,7 +1,10 @@
 """Writes a network as one ONNX file that says how to use it."""
 
 import io
+import os
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import onnx
@@ -27,9 +30,7 @@ def write_onnx(network: nn.Module, card: Card, path: Path) -> None:
     batch, image = {0: "batch"}, {0: "batch", 2: "height", 3: "width"}
     axes = dict.fromkeys(outputs, image if card.task == "segmentation" else batch)
     traced = io.BytesIO()
-    with warnings.catch_warnings(), torch.no_grad():
-        # The tracer warns of every test on a shape. Running the file shows whether one mattered.
-        warnings.simplefilter("ignore")
+    with _quiet_exporter(), torch.no_grad():
         try:
             # The tracing exporter, which has this name in every PyTorch from 2.1 on.
             torch.onnx.utils.export(  # type: ignore[attr-defined]
@@ -42,7 +43,7 @@ def write_onnx(network: nn.Module, card: Card, path: Path) -> None:
                 opset_version=OPSET,
             )
         except RuntimeError as error:
-            reason = str(error).partition("\n")[0][:300]
+            reason = str(error).partition("\n")[0].partition("[Caused by")[0].strip()
             raise InputError(
                 f"A part of this network has no form in ONNX opset {OPSET}. Replace it, or "
                 f"predict from the checkpoint. PyTorch says: {reason}"
@@ -55,12 +56,31 @@ def write_onnx(network: nn.Module, card: Card, path: Path) -> None:
     path.write_bytes(model.SerializeToString())
 
 
+@contextmanager
+def _quiet_exporter() -> Iterator[None]:
+    """Hides its warnings of tests on shapes, and the whole graph that its C++ prints on failing.
+
+    Running the file afterwards shows whether any such test mattered.
+    """
+    with (
+        warnings.catch_warnings(),
+        Path(os.devnull).open("wb") as sink,
+        os.fdopen(os.dup(1), "wb") as stdout,
+    ):
+        warnings.simplefilter("ignore")
+        os.dup2(sink.fileno(), 1)
+        try:
+            yield
+        finally:
+            os.dup2(stdout.fileno(), 1)
+
+
 def _preprocessing(card: Card) -> str:
     scaling = (
         "Map values from {} to {} linearly onto 0..255, and clip.".format(*card.value_range)
         if card.value_range
         else "Keep 8-bit values as they are. Bring deeper frames to 0..255 with "
-        "mmir_plugin.data.intensity.scale_intensity, or linearly from a range that suits the camera."
+        "mmir_plugin.data.intensity.scale_intensity, or linearly from the camera's range."
     )
     resizing = (
         "Stretch to height {} and width {}, bilinear with antialiasing.".format(*card.size)

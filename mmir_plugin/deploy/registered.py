@@ -24,6 +24,13 @@ def as_network(model: Any) -> nn.Module:
     )
 
 
+class ToBGR(nn.Module):
+    """Goes before a network that was trained in OpenCV's channel order."""
+
+    def forward(self, images: Tensor) -> Tensor:
+        return images.flip(1)
+
+
 class _Ours(nn.Module):
     def __init__(self, model: nn.Module) -> None:
         super().__init__()

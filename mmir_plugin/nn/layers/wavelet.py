@@ -32,13 +32,13 @@ class Wavelet(nn.Module):
         self.length = len(low)
 
     def forward(self, x: Tensor) -> Tensor:
-        channels = x.shape[1]
+        channels = int(x.shape[1])  # a constant even when traced: ONNX needs the kernel's shape
         taps = self.taps.repeat(channels, 1, 1, 1).to(x.dtype)
         bands = F.conv2d(_wrap(x, self.length // 2 - 1), taps, stride=2, groups=channels)
         return bands.unflatten(1, (channels, 4)).transpose(1, 2).flatten(1, 2)
 
     def inverse(self, bands: Tensor) -> Tensor:
-        channels = bands.shape[1] // 4
+        channels = int(bands.shape[1]) // 4
         taps = self.taps.repeat(channels, 1, 1, 1).to(bands.dtype)
         bands = bands.unflatten(1, (4, channels)).transpose(1, 2).flatten(1, 2)
         margin = self.length // 4

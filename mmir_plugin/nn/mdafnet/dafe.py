@@ -57,19 +57,28 @@ class AFM(nn.Module):
         self.output_gain = nn.Parameter(torch.zeros(channels, 1, 1))
 
     def forward(self, x: Tensor) -> Tensor:
-        margin = self.strip // 2
-        # A stock backbone's deepest map can be too small to reflect.
-        mode = "reflect" if x.shape[2] > margin and x.shape[3] > margin else "replicate"
-        y = F.pad(x, (margin,) * 4, mode=mode)
-        y = F.conv2d(y, self._taps(self.row_low, self.row_high)[:, None], groups=x.shape[1])
-        taps = self._taps(self.column_low, self.column_high) * self.output_gain
-        y = F.conv2d(y, taps[..., None], groups=x.shape[1])
+        y = _mirrored(x, self.strip // 2)
+        row = self._taps(self.row_low, self.row_high)
+        column = self._taps(self.column_low, self.column_high) * self.output_gain
+        channels = len(row)  # the kernels' shapes are spelt out, as ONNX needs them
+        y = F.conv2d(y, row.reshape(channels, 1, 1, self.strip), groups=channels)
+        y = F.conv2d(y, column.reshape(channels, 1, self.strip, 1), groups=channels)
         return torch.addcmul(y, x, self.input_gain.to(y.dtype))
 
     def _taps(self, low: Tensor, high: Tensor) -> Tensor:
         """`low * mean + (high + 1) * (x - mean)` as a depthwise filter along the strip."""
         margin = self.strip // 2
         return (low - high - 1) / self.strip + F.pad(high + 1, (margin, margin))
+
+
+def _mirrored(x: Tensor, margin: int) -> Tensor:
+    """Pads by reflection. A map too small for that, as a stock backbone's can be, is repeated."""
+    fits = (x.shape[2] > margin) & (x.shape[3] > margin)
+    if not torch.jit.is_tracing():
+        return F.pad(x, (margin,) * 4, mode="reflect" if fits else "replicate")
+    # A trace would freeze that choice, so an export pads twice, once by nothing.
+    reflected = fits.long() * margin  # type: ignore[attr-defined]
+    return F.pad(F.pad(x, (reflected,) * 4, "reflect"), (margin - reflected,) * 4, "replicate")
 
 
 class AdaptiveResidual(nn.Module):
@@ -96,9 +105,12 @@ class WaveletDomain(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         height, width = x.shape[2:]
-        if height % 2 or width % 2:
+        if torch.jit.is_tracing() or height % 2 or width % 2:  # an export may meet odd sides later
             even = F.pad(x, (0, width % 2, 0, height % 2), mode="replicate")
-            return self.forward(even)[..., :height, :width]
+            return self._through_bands(even)[..., :height, :width]
+        return self._through_bands(x)
+
+    def _through_bands(self, x: Tensor) -> Tensor:
         return self.wavelet.inverse(self.expand(self.inner(self.reduce(self.wavelet(x)))))
 
 
