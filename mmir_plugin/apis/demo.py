@@ -1,4 +1,4 @@
-"""The whole job in miniature, on drawn scenes: train, test on unseen scenes, draw the results."""
+"""The whole job in miniature, on drawn scenes: train, test on unseen scenes, predict."""
 
 from importlib.util import find_spec
 from pathlib import Path
@@ -7,6 +7,8 @@ from typing import Any
 import mmir_plugin
 from mmir_plugin.apis import runs
 from mmir_plugin.apis.configs import load_config
+from mmir_plugin.apis.load import load_model
+from mmir_plugin.apis.predict import predict
 from mmir_plugin.data.synthetic import write_infrared_scenes
 from mmir_plugin.data.synthetic_faces import write_face_scenes
 
@@ -26,4 +28,13 @@ def demo(model: str | None = None, out: Path | None = None) -> dict[str, Any]:
     config = load_config(mmir_plugin.config_path(config_name), {"work_dir": str(out)}, scenes)
     checkpoint = runs.train(config.copy()) / f"epoch_{config.train_cfg.max_epochs}.pth"
     scores = runs.test(config, checkpoint, out=out / "predictions", show_dir=pictures)
-    return {**scores, "checkpoint": str(checkpoint), "pictures": str(pictures)}
+
+    unseen = sorted((scenes / "images").glob("test_*"))
+    predicted = predict(load_model(checkpoint), unseen, out / "predicted")
+    return {
+        **scores,
+        "checkpoint": str(checkpoint),
+        "pictures": str(pictures),
+        "results": predicted["results"],
+        "overlays": predicted["overlays"],
+    }

@@ -1,5 +1,6 @@
 """Finds a user's images and videos, names their outputs, and reads them a frame at a time."""
 
+import logging
 import os
 import unicodedata
 from collections import Counter
@@ -17,6 +18,8 @@ from mmir_plugin.data.lists import natural_order
 from mmir_plugin.data.output_folder import output_root
 from mmir_plugin.data.video import VIDEO_SUFFIXES, is_video, read_video
 from mmir_plugin.errors import InputError, listing
+
+logger = logging.getLogger(__name__)
 
 SUFFIXES = IMAGE_SUFFIXES + VIDEO_SUFFIXES
 
@@ -54,7 +57,10 @@ def find_inputs(paths: Iterable[str | Path]) -> Iterator[Input]:
     if len(given) == 1 and given[0].is_dir():
         found = _under(given[0], "", ())
     else:
-        found = _among([path for path in given if path.is_dir() or _is_media(path)], "", ())
+        wanted = {path: path.is_dir() or _is_media(path) for path in given}
+        if others := [path for path in given if not wanted[path]]:
+            logger.warning("Not images or videos, so passed over:%s", listing(others, 5))
+        found = _among([path for path in given if wanted[path]], "", ())
     if (first := next(found, None)) is None:
         raise InputError(
             f"No images or videos found. Give files that end in {' '.join(SUFFIXES)}, "

@@ -1,7 +1,7 @@
 """The detection scores as mmdet evaluators."""
 
 import logging
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +12,7 @@ from mmdet.structures.bbox import get_box_tensor
 from mmengine.evaluator import BaseMetric
 
 from mmir_plugin.data import wider_results
+from mmir_plugin.data.coco_results import coco_results
 from mmir_plugin.data.files import to_json, written_whole
 from mmir_plugin.errors import InputError, listing
 from mmir_plugin.metrics import detection, wider
@@ -64,25 +65,20 @@ class SFEDETRMetric(_DetectionMetric):
         self.evaluation = detection.evaluate([image for _, _, image in results])
         figures = self.evaluation.figures
         if self.output_dir:
-            entries = (entry for result in results for entry in self._coco_results(*result))
-            with written_whole(self.output_dir / "detections.json") as scratch:
-                scratch.write_text("[" + ",\n".join(map(to_json, entries)) + "]\n")
+            self._write_detections(self.output_dir / "detections.json", results)
             with written_whole(self.output_dir / "scores.json") as scratch:
                 scratch.write_text(to_json({**figures, "pr_curve": self.evaluation.curve}))
         return dict(figures)
 
-    def _coco_results(self, image_id: Any, path: str, image: ImageBoxes) -> Iterator[dict]:
+    def _write_detections(self, path: Path, results: list) -> None:
         meta = self.dataset_meta or {}
         category_ids, classes = meta.get("cat_ids"), meta.get("classes")
-        columns = _sized(image.boxes).tolist(), image.scores.tolist(), image.labels.tolist()
-        for box, score, label in zip(*columns, strict=True):
-            yield {
-                "image_id": image_id,
-                "category_id": category_ids[label] if category_ids else label,
-                "bbox": box,
-                "score": score,
-                **({"category_name": classes[label]} if classes else {}),
-            }
+        with coco_results(path) as add:
+            for image_id, _, image in results:
+                columns = _sized(image.boxes).tolist(), image.scores.tolist(), image.labels.tolist()
+                for box, score, label in zip(*columns, strict=True):
+                    category_id = category_ids[label] if category_ids else label
+                    add(image_id, category_id, classes[label] if classes else None, box, score)
 
 
 @METRICS.register_module()
