@@ -59,7 +59,8 @@ class VideoWriter:
         self._stream: Any = self._container.add_stream(
             "libx264", rate.limit_denominator(1001), {"preset": "ultrafast", "threads": "1"}
         )
-        self._stream.pix_fmt = "yuv420p"
+        self._encoder = self._stream.codec_context
+        self._encoder.pix_fmt = "yuv420p"
         self._frames = 0
 
     def write(self, picture: np.ndarray) -> None:
@@ -69,7 +70,7 @@ class VideoWriter:
         height, width = picture.shape[:2]
         even = np.pad(picture, ((0, height % 2), (0, width % 2), (0, 0)), mode="edge")
         if not self._frames:
-            self._stream.height, self._stream.width = even.shape[:2]
+            self._encoder.height, self._encoder.width = even.shape[:2]
         frame = av.VideoFrame.from_ndarray(even, format="rgb24")
         frame.pts = self._frames
         self._container.mux(self._stream.encode(frame))
@@ -87,7 +88,7 @@ def _video_stream(path: str | Path) -> Iterator[Any]:
     try:
         # An absolute path cannot be taken for an address.
         name = f"file:{Path(path).absolute()}"
-        with av.open(name, container_options=_CONTAINERS_ONLY, metadata_errors="ignore") as file:
+        with av.open(name, container_options=_CONTAINERS_ONLY) as file:
             if not file.streams.video:
                 raise ValueError("it holds no picture")
             yield file.streams.best("video")

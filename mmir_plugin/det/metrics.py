@@ -1,7 +1,8 @@
 """The detection scores as mmdet evaluators."""
 
 import logging
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,8 @@ from mmir_plugin.data.files import to_json, written_whole
 from mmir_plugin.errors import InputError, listing
 from mmir_plugin.metrics import detection, wider
 from mmir_plugin.metrics.boxes import ImageBoxes, best_first, corners_to_sizes
+from mmir_plugin.report.assess import assess_boxes, assess_wider
+from mmir_plugin.report.run import Run
 
 logger = logging.getLogger(__name__)
 
@@ -34,6 +37,8 @@ class _DetectionMetric(BaseMetric):
         super().__init__(collect_device, prefix="unset")  # an empty one draws a warning
         self.prefix = prefix
         self.output_dir = Path(output_dir) if output_dir else None
+        # Gives what a report needs of the latest run, on the main process.
+        self.assess: Callable[[], Run] | None = None
 
 
 @METRICS.register_module()
@@ -63,6 +68,7 @@ class SFEDETRMetric(_DetectionMetric):
     def compute_metrics(self, results: list) -> dict[str, Any]:
         self.image_paths = [path for _, path, _ in results]
         self.evaluation = detection.evaluate([image for _, _, image in results])
+        self.assess = partial(assess_boxes, self.evaluation, list(map(Path, self.image_paths)))
         figures = self.evaluation.figures
         if self.output_dir:
             self._write_detections(self.output_dir / "detections.json", results)
@@ -111,7 +117,10 @@ class WiderFaceMetric(_DetectionMetric):
             self.results.append((Path(sample["img_path"]), rows))
 
     def compute_metrics(self, results: list) -> dict[str, Any]:
-        figures = self._score({image.stem: rows for image, rows in results})
+        detections = {image.stem: rows for image, rows in results}
+        if figures := self._score(detections):
+            images = {image.stem: image for image, _ in results}
+            self.assess = partial(assess_wider, detections, self.truth, images)
         if self.output_dir:
             _write_submission(self.output_dir / "submission", results)
             with written_whole(self.output_dir / "wider_scores.json") as scratch:

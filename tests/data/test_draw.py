@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
-from mmir_plugin.data.draw import draw_targets
+from mmir_plugin.data.draw import draw_detections, draw_targets
 
 BLUE, RED = (0, 0, 255), (255, 0, 0)
 
@@ -32,3 +32,18 @@ def test_without_boxes_a_float_image_is_only_rounded_and_clipped():
 def test_a_target_in_the_corner_is_ringed():
     picture = draw_targets(np.zeros((32, 32)), {RED: np.array([[0, 0, 1, 1]])})
     assert (picture == RED).all(axis=2).any()
+
+
+def test_a_tiny_detection_is_ringed_and_a_larger_one_boxed_and_captioned():
+    image = np.full((120, 160, 3), 100, np.float32)
+
+    def draw(box, score=0.5):
+        return draw_detections(image, [{"box": box, "score": score, "label": "face"}])
+
+    ringed, boxed = draw([20, 30, 22, 32]), draw([60, 50, 100, 90])
+    assert (ringed[27:35, 17:25] == 100).all()
+    assert ndimage.binary_fill_holes(ringed[..., 1] == 255)[27:35, 17:25].all()
+    assert (boxed[51:89, 61:99] == 100).all()
+    assert (boxed[[49, 90], 60:100, 1] == 255).all()
+    assert (boxed[50:90, [59, 100], 1] == 255).all()
+    assert (boxed != draw([60, 50, 100, 90], score=0.9))[:49].any()
