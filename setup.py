@@ -18,12 +18,16 @@ setup(
     packages=[*find_packages(include=["mmir_plugin*"]), "mmir_plugin.configs"],
     py_modules=["mmir_command"],
     package_dir={"mmir_plugin.configs": "configs"},
-    package_data={"mmir_plugin": ["py.typed"], "mmir_plugin.configs": ["**/*.py"]},
+    package_data={
+        "mmir_plugin": ["py.typed", "report/templates/*.html"],
+        "mmir_plugin.configs": ["**/*.py"],
+    },
     entry_points={"console_scripts": ["mmir = mmir_command:main"]},
     install_requires=[
         "av",
         "faster-coco-eval>=1.8",
         "imagecodecs",
+        "jinja2",
         "matplotlib",
         "numpy",
         "pillow>=10",

@@ -50,8 +50,14 @@ def test(
     amp: bool = False,
     plain: bool = False,
     protocol: str = "native",
+    report: str | Path | None = None,
+    report_name: str | None = None,
+    heatmaps: int | None = None,
 ) -> dict[str, Any]:
-    """Scores a checkpoint on the config's test set."""
+    """Scores a checkpoint on the config's test set.
+
+    `report` is a folder to write a report in, and `heatmaps` how many images get a heatmap.
+    """
     from mmir_plugin.engine.precision import can_autocast
 
     if not Path(checkpoint).is_file() and "://" not in str(checkpoint):
@@ -67,8 +73,15 @@ def test(
         _save_results(config, str(out))
     if show_dir:
         _draw_results(config, Path(show_dir).resolve())
+    if heatmaps is not None:
+        _draw_heatmaps(config, heatmaps, show_dir, report)
     with config_mistakes():
-        return _runner(config).test()
+        runner = _runner(config)
+        if not report:
+            return runner.test()
+        from mmir_plugin.apis.reports import test_with_report
+
+        return test_with_report(runner, report_name or str(checkpoint), Path(report), tta=tta)
 
 
 def _save_results(config: "Config", out: str) -> None:
@@ -93,6 +106,20 @@ def _draw_results(config: "Config", folder: Path) -> None:
         config.visualizer["save_dir"] = str(folder)
     else:
         hook["test_out_dir"] = str(folder)
+
+
+def _draw_heatmaps(
+    config: "Config", images: int, show_dir: str | Path | None, report: str | Path | None
+) -> None:
+    if config.default_scope != "mmdet":
+        raise InputError("--heatmap is for the detector. An infrared model's map is in --out DIR.")
+    if not (show_dir or report):
+        raise InputError("--heatmap needs somewhere to draw: add --report DIR or --show-dir DIR.")
+    if images < 1:
+        raise InputError(f"--heatmap takes a number of images from 1 up, not {images}.")
+    folder = str(Path(show_dir, "heatmaps")) if show_dir else None
+    hook = dict(type="SFEDETRHeatmapHook", images=images, out_dir=folder)
+    config.merge_from_dict({"default_hooks.heatmap": hook})
 
 
 def _runner(config: "Config") -> "Runner":

@@ -31,6 +31,8 @@ def score_boxes(
     *,
     partition: str = "published",
     one_based: bool = True,
+    report: str | Path | None = None,
+    image_dir: str | Path | None = None,
 ) -> dict[str, Any]:
     """The figures of `SFEDETRMetric`, and its curve under 'pr_curve'.
 
@@ -40,7 +42,11 @@ def score_boxes(
         split: The list to score, in a root.
         partition: SCUT-HEAD's lists, 'published' or 'paper'.
         one_based: Whether a VOC set counts pixels from 1.
+        report: A folder to write a report in.
+        image_dir: Where a COCO file's images are, for the report's pictures.
     """
+    if image_dir and not (Path(image_dir).is_dir() and Path(annotations).is_file()):
+        raise InputError(f"--images {image_dir} must be the folder of a COCO file's images")
     saved = read_results(Path(predictions))
     images, category_ids = _read_truth(Path(annotations), split, partition, one_based)
     found = (_by_file_name if saved.per_image else _by_id)(saved.images, images)
@@ -49,7 +55,15 @@ def score_boxes(
     evaluation = evaluate(
         [_image_boxes(*pair, classes, labels) for pair in zip(images, found, strict=True)]
     )
-    return {**evaluation.figures, "pr_curve": evaluation.curve}
+    figures = {**evaluation.figures, "pr_curve": evaluation.curve}
+    if report:
+        from mmir_plugin.report.assess import assess_boxes
+        from mmir_plugin.report.write import write_report
+
+        paths = [Path(image_dir or "", image.path) for image in images]
+        run = assess_boxes(evaluation, paths, on_disk=bool(image_dir) or Path(annotations).is_dir())
+        figures["report"] = str(write_report(str(predictions), run, report))
+    return figures
 
 
 def _read_truth(

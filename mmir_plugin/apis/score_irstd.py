@@ -49,11 +49,12 @@ def score_irstd(
     protocol: str = "native",
     threshold: float = 0.5,
     missing_masks: str = "error",
+    report: str | Path | None = None,
 ) -> dict[str, Any]:
     """Scores the files in `pred_dir`, named after the split's images, against the true masks.
 
     Returns the figures of `metrics.irstd.summarize`, and under 'roc' the curve, or None when every
-    prediction is a two-level mask.
+    prediction is a two-level mask. With `report`, also writes a report in that folder.
     """
     check_protocol(protocol)
     check_threshold(threshold)
@@ -86,6 +87,13 @@ def score_irstd(
     figures = summarize(
         frames, protocol=protocol, threshold=threshold, input_size=_input_size(scored)
     )
+    if report:
+        from mmir_plugin.report.assess import assess_irstd
+        from mmir_plugin.report.write import write_report
+
+        names, images = [sample.id for sample in samples], [sample.image for sample in samples]
+        run = assess_irstd(frames, names, images, figures, has_maps=has_maps)
+        figures["report"] = str(write_report(str(pred_dir), run, report))
     return {**figures, "roc": roc(frames) if has_maps else None}
 
 

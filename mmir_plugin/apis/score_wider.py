@@ -14,9 +14,18 @@ logger = logging.getLogger(__name__)
 
 
 def score_wider(
-    pred_dir: str | Path, ground_truth: str | Path, *, partial: bool = False
+    pred_dir: str | Path,
+    ground_truth: str | Path,
+    *,
+    partial: bool = False,
+    report: str | Path | None = None,
+    data_root: str | Path | None = None,
 ) -> dict[str, Any]:
-    """Easy, Medium and Hard AP on the validation set; with `partial`, on the images with a file."""
+    """Easy, Medium and Hard AP on the validation set; with `partial`, on the images with a file.
+
+    With `report`, also writes a report in that folder, with pictures from under `data_root`.
+    """
+    images = _validation_images(Path(data_root)) if data_root else {}
     if not Path(pred_dir).is_dir():
         raise InputError(f"{pred_dir} is not a folder: give the one that holds the predictions")
     truth = read_ground_truth(ground_truth)
@@ -46,4 +55,18 @@ def score_wider(
         raise InputError(
             f"{len(problems)} of {len(paths)} files cannot be read:{listing(problems)}"
         )
-    return summarize(detections, truth)
+    figures = summarize(detections, truth)
+    if report:
+        from mmir_plugin.report.assess import assess_wider
+        from mmir_plugin.report.write import write_report
+
+        run = assess_wider(detections, truth, images)
+        figures["report"] = str(write_report(str(pred_dir), run, report))
+    return figures
+
+
+def _validation_images(root: Path) -> dict[str, Path]:
+    images = {path.stem: path for path in root.glob("WIDER_val/images/*/*.[jJ][pP][gG]")}
+    if not images:
+        raise InputError(f"{root} has no WIDER_val/images: give the folder that holds WIDER_val")
+    return images

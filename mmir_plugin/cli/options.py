@@ -40,6 +40,12 @@ def add_protocol(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def add_report(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--report", metavar="DIR", help="write report.html here, with tables and curves"
+    )
+
+
 class _ConfigOptions(argparse.Action):
     """mmengine's `DictAction`, imported only if the option is used."""
 

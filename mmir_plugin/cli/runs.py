@@ -5,7 +5,7 @@ import os
 from pathlib import Path
 from typing import Any
 
-from mmir_plugin.cli.options import add_command, add_config, add_protocol
+from mmir_plugin.cli.options import add_command, add_config, add_protocol, add_report
 
 
 def add_commands(commands: Any) -> None:
@@ -49,6 +49,15 @@ def add_commands(commands: Any) -> None:
     parser.add_argument("--tta", action="store_true", help="average over flipped views")
     parser.add_argument("--plain", action="store_true", help="run the trainable form, unfused")
     add_protocol(parser)
+    add_report(parser)
+    parser.add_argument(
+        "--heatmap",
+        nargs="?",
+        type=int,
+        const=12,
+        metavar="IMAGES",
+        help="with --report or --show-dir, draw where the detector looks (in %(const)s images)",
+    )
 
 
 def _add_run_options(parser: argparse.ArgumentParser) -> None:
@@ -108,6 +117,9 @@ def _test(options: argparse.Namespace) -> dict[str, Any]:
         amp=options.amp,
         plain=options.plain,
         protocol=options.protocol,
+        report=options.report,
+        report_name=f"{Path(options.config).stem}, {Path(options.checkpoint).stem}",
+        heatmaps=options.heatmap,
     )
 
 

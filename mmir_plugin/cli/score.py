@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 from typing import Any
 
-from mmir_plugin.cli.options import add_command, add_protocol
+from mmir_plugin.cli.options import add_command, add_protocol, add_report
 
 
 def add_commands(commands: Any) -> None:
@@ -27,6 +27,7 @@ def add_commands(commands: Any) -> None:
         help="what a frame without a mask file means (default: %(default)s)",
     )
     add_protocol(parser)
+    add_report(parser)
 
     parser = add_command(benchmarks, "wider", _wider)
     parser.add_argument("predictions", type=Path, metavar="PRED_DIR")
@@ -35,6 +36,10 @@ def add_commands(commands: Any) -> None:
     )
     parser.add_argument(
         "--partial", action="store_true", help="score only the images that have a file"
+    )
+    add_report(parser)
+    parser.add_argument(
+        "--data-root", type=Path, metavar="DIR", help="the data set, for the report's pictures"
     )
 
     parser = add_command(benchmarks, "boxes", _boxes)
@@ -54,6 +59,10 @@ def add_commands(commands: Any) -> None:
     parser.add_argument(
         "--zero-based", action="store_true", help="the VOC set counts pixels from 0, not from 1"
     )
+    add_report(parser)
+    parser.add_argument(
+        "--images", type=Path, metavar="DIR", help="a COCO file's images, for the report's pictures"
+    )
 
 
 def _irstd(options: argparse.Namespace) -> dict[str, Any]:
@@ -68,6 +77,7 @@ def _irstd(options: argparse.Namespace) -> dict[str, Any]:
         protocol=options.protocol,
         threshold=options.threshold,
         missing_masks=options.missing_masks,
+        report=options.report,
     )
 
 
@@ -75,7 +85,13 @@ def _wider(options: argparse.Namespace) -> dict[str, Any]:
     """WIDER FACE submission files: the official Easy, Medium and Hard AP in percent."""
     from mmir_plugin.apis.score_wider import score_wider
 
-    return score_wider(options.predictions, options.ground_truth, partial=options.partial)
+    return score_wider(
+        options.predictions,
+        options.ground_truth,
+        partial=options.partial,
+        report=options.report,
+        data_root=options.data_root,
+    )
 
 
 def _boxes(options: argparse.Namespace) -> dict[str, Any]:
@@ -88,4 +104,6 @@ def _boxes(options: argparse.Namespace) -> dict[str, Any]:
         options.split,
         partition=options.partition,
         one_based=not options.zero_based,
+        report=options.report,
+        image_dir=options.images,
     )

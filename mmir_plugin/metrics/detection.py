@@ -1,6 +1,6 @@
 """The SFE-DETR paper's P, R and mAP50, which follow the conventions of Ultralytics 8.0.
 
-`evaluate` gives everything. To resample, `match_image` once and `summarize` any list of matches.
+`evaluate` gives everything. To resample, `match_image` once and put the matches in a `Pool`.
 """
 
 import math
@@ -27,6 +27,7 @@ class ImageMatches:
     hit: np.ndarray  # per detection
     false: np.ndarray  # per detection; one on an ignored box is neither
     missed: np.ndarray  # per true box
+    found_at: np.ndarray  # per true box: the score of its hit, or -inf
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +41,15 @@ class _ClassCurves(NamedTuple):
     envelope: np.ndarray  # at RECALLS
     precision: np.ndarray  # at CONFIDENCES
     recall: np.ndarray  # at CONFIDENCES
+
+
+class _Ranked(NamedTuple):
+    """One class's detections, best first, and the images that they and its true boxes are in."""
+
+    scores: np.ndarray
+    hit: np.ndarray
+    owners: np.ndarray
+    true_owners: np.ndarray
 
 
 def evaluate(images: Sequence[ImageBoxes]) -> Evaluation:
@@ -71,7 +81,9 @@ def match_image(image: ImageBoxes) -> ImageMatches:
     hit[order[is_first]], missed[claimed[is_first]] = True, False
     inside = share_inside(image.boxes, image.true_boxes[image.ignored]) >= MATCH_IOU
     excused = (inside & same_class[:, image.ignored]).any(axis=1)
-    return ImageMatches(image, hit, ~hit & ~excused, missed)
+    found_at = np.full(len(missed), -np.inf)
+    found_at[claimed[is_first]] = image.scores[order[is_first]]
+    return ImageMatches(image, hit, ~hit & ~excused, missed, found_at)
 
 
 def summarize(matches: Sequence[ImageMatches]) -> dict[str, float]:
@@ -80,12 +92,56 @@ def summarize(matches: Sequence[ImageMatches]) -> dict[str, float]:
     P and R are read at `confidence`, where smoothed F1 peaks. With no true box all are NaN, and
     with no detection P and `confidence` are.
     """
-    curves = _curves(matches)
-    if not curves:
-        return dict.fromkeys(("P", "R", "mAP50", "confidence"), math.nan)
-    if not any((match.hit | match.false).any() for match in matches):
-        return {"P": math.nan, "R": 0.0, "mAP50": 0.0, "confidence": math.nan}
+    return Pool(matches).summarize(np.ones(len(matches), dtype=int))
 
+
+def pr_curve(matches: Sequence[ImageMatches]) -> dict[str, list[float]]:
+    """The curve whose area is mAP50, in shares of 1; NaN if there is no true box."""
+    curves = Pool(matches).curves(np.ones(len(matches), dtype=int))
+    envelopes = [one.envelope for one in curves] or [RECALLS * math.nan]
+    return {"recall": RECALLS.tolist(), "precision": np.mean(envelopes, axis=0).tolist()}
+
+
+class Pool:
+    """All detections, ranked once, to be scored on any number of `copies` of each image."""
+
+    def __init__(self, matches: Sequence[ImageMatches]) -> None:
+        self.classes: list[_Ranked] = []
+        self.detections = np.array([(m.hit | m.false).sum() for m in matches], dtype=int)
+        if not matches:
+            return
+        columns = [(m.image.scores, m.image.labels, m.hit, m.false) for m in matches]
+        scores, labels, hit, false = (np.concatenate(part) for part in zip(*columns, strict=True))
+        owners = np.repeat(np.arange(len(matches)), [len(m.hit) for m in matches])
+        wanted = [m.image.true_labels[~m.image.ignored] for m in matches]
+        true_owners = np.repeat(np.arange(len(matches)), [len(part) for part in wanted])
+        true_labels = np.concatenate(wanted)
+        for label in np.unique(true_labels):
+            counted = np.flatnonzero((labels == label) & (hit | false))
+            order = counted[best_first(scores[counted])]
+            self.classes.append(
+                _Ranked(scores[order], hit[order], owners[order], true_owners[true_labels == label])
+            )
+
+    def summarize(self, copies: np.ndarray) -> dict[str, float]:
+        curves = self.curves(copies)
+        if not curves:
+            return dict.fromkeys(("P", "R", "mAP50", "confidence"), math.nan)
+        if not copies @ self.detections:
+            return {"P": math.nan, "R": 0.0, "mAP50": 0.0, "confidence": math.nan}
+        return _figures(curves)
+
+    def curves(self, copies: np.ndarray) -> list[_ClassCurves]:
+        """One entry for each class that has a true box."""
+        curves = []
+        for scores, hit, owners, true_owners in self.classes:
+            if objects := copies[true_owners].sum():
+                drawn = np.repeat(np.arange(len(owners)), copies[owners])
+                curves.append(_class_curves(scores[drawn], hit[drawn], objects))
+        return curves
+
+
+def _figures(curves: Sequence[_ClassCurves]) -> dict[str, float]:
     envelopes, precision, recall = (np.stack(part) for part in zip(*curves, strict=True))
     f1 = 2 * precision * recall / np.maximum(precision + recall, np.finfo(float).tiny)
     padded = np.pad(f1.mean(axis=0), F1_WINDOW // 2, mode="edge")
@@ -99,34 +155,13 @@ def summarize(matches: Sequence[ImageMatches]) -> dict[str, float]:
     }
 
 
-def pr_curve(matches: Sequence[ImageMatches]) -> dict[str, list[float]]:
-    """The curve whose area is mAP50, in shares of 1; NaN if there is no true box."""
-    envelopes = [curves.envelope for curves in _curves(matches)] or [RECALLS * math.nan]
-    return {"recall": RECALLS.tolist(), "precision": np.mean(envelopes, axis=0).tolist()}
-
-
-def _curves(matches: Sequence[ImageMatches]) -> list[_ClassCurves]:
-    """One entry for each class that has a true box."""
-    if not matches:
-        return []
-    columns = [(m.image.scores, m.image.labels, m.hit, m.false) for m in matches]
-    scores, labels, hit, false = (np.concatenate(part) for part in zip(*columns, strict=True))
-    wanted = np.concatenate([m.image.true_labels[~m.image.ignored] for m in matches])
-    curves = []
-    for label, objects in zip(*np.unique(wanted, return_counts=True), strict=True):
-        counted = (labels == label) & (hit | false)
-        curves.append(_class_curves(scores[counted], hit[counted], objects))
-    return curves
-
-
 def _class_curves(scores: np.ndarray, hit: np.ndarray, objects: int) -> _ClassCurves:
     if not len(scores):
         return _ClassCurves(0 * RECALLS, 0 * CONFIDENCES, 0 * CONFIDENCES)
-    order = best_first(scores)
-    hits = hit[order].cumsum()
+    hits = hit.cumsum()
     precision, recall = hits / np.arange(1, len(hits) + 1), hits / objects
     return _ClassCurves(
         np.interp(RECALLS, np.r_[0, recall, 1], envelope(np.r_[1, precision, 0])),
-        np.interp(-CONFIDENCES, -scores[order], precision, left=1),
-        np.interp(-CONFIDENCES, -scores[order], recall, left=0),
+        np.interp(-CONFIDENCES, -scores, precision, left=1),
+        np.interp(-CONFIDENCES, -scores, recall, left=0),
     )

@@ -14,6 +14,7 @@ PROTOCOLS = ("native", "paper")
 PAPER_SIZE = (256, 256)
 MATCH_DISTANCE = 3  # pixels between centroids; exactly 3 is a miss
 ROC_STEPS = 256  # a power of two, so that binning is exact in floating point
+FALSE_BLOBS_KEPT = 50  # boxes per frame, for pictures; a mask of noise has far too many
 
 _ROUNDING_SLACK = 1e-3  # interpolation can carry a probability just past 0 or 1
 
@@ -31,6 +32,10 @@ class FrameScore:
     paper_false_pixels: int  # without false blobs that have the same area as a matched one
     target_histogram: np.ndarray  # pixels by the number of ROC thresholds that they exceed
     background_histogram: np.ndarray
+    shape: tuple[int, int]
+    target_boxes: np.ndarray
+    false_blobs: int
+    worst_false: np.ndarray  # the largest of them, as x1, y1, x2, y2, area
 
 
 def score_frame(probability: np.ndarray, truth: np.ndarray, threshold: float = 0.5) -> FrameScore:
@@ -51,6 +56,7 @@ def score_frame(probability: np.ndarray, truth: np.ndarray, threshold: float = 0
     matched, found = _match(blobs, targets)
     false_areas = blobs.areas[~matched]
     counted_by_paper = ~np.isin(false_areas, blobs.areas[matched])
+    largest = np.argsort(-false_areas, kind="stable")[:FALSE_BLOBS_KEPT]
     target_histogram = _histogram(probability[truth])
     return FrameScore(
         pixels=truth.size,
@@ -62,6 +68,10 @@ def score_frame(probability: np.ndarray, truth: np.ndarray, threshold: float = 0
         paper_false_pixels=int(false_areas[counted_by_paper].sum()),
         target_histogram=target_histogram,
         background_histogram=_histogram(probability) - target_histogram,
+        shape=(truth.shape[0], truth.shape[1]),
+        target_boxes=targets.boxes,
+        false_blobs=len(false_areas),
+        worst_false=np.column_stack([blobs.boxes[~matched], false_areas])[largest],
     )
 
 

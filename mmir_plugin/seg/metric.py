@@ -1,6 +1,7 @@
 """The infrared scores as an mmseg evaluator."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,8 @@ from torch import Tensor
 from mmir_plugin.data.files import to_json, written_whole
 from mmir_plugin.errors import InputError
 from mmir_plugin.metrics import irstd
+from mmir_plugin.report.assess import assess_irstd
+from mmir_plugin.report.run import Run
 
 
 def frame_id(sample: Mapping[str, Any]) -> str:
@@ -44,6 +47,9 @@ class IRSTDMetric(BaseMetric):
         threshold: By default MDAFNet's own, and 0.5 for other models.
         output_dir: Where to write `masks/`, `probabilities/` and `scores.json`.
         keep_results: Unused; mmseg's `test.py` passes it.
+
+    Attributes:
+        assess: Gives what a report needs of the latest run, on the main process.
     """
 
     def __init__(
@@ -59,6 +65,7 @@ class IRSTDMetric(BaseMetric):
         irstd.check_protocol(protocol)
         self.protocol, self.threshold, self.prefix = protocol, threshold, prefix
         self.output_dir = Path(output_dir) if output_dir else None
+        self.assess: Callable[[], Run] | None = None
 
     def process(self, data_batch: Any, data_samples: Sequence[dict]) -> None:
         for sample in data_samples:
@@ -71,7 +78,10 @@ class IRSTDMetric(BaseMetric):
             threshold = sample.get("threshold", 0.5) if self.threshold is None else self.threshold
             height, width = sample["img_shape"][:2]
             size = f"{width}x{height}" if "scale_factor" in sample else "native"
-            self.results.append((irstd.score_frame(probability, truth, threshold), threshold, size))
+            score = irstd.score_frame(probability, truth, threshold)
+            self.results.append(
+                (score, threshold, size, frame_id(sample), Path(sample["img_path"]))
+            )
             self._save("masks", sample, (probability > threshold) * np.uint8(255))
             self._save("probabilities", sample, irstd.encode_probability(probability))
 
@@ -82,11 +92,12 @@ class IRSTDMetric(BaseMetric):
             Image.fromarray(pixels).save(path, compress_level=1)
 
     def compute_metrics(self, results: list) -> dict[str, Any]:
-        frames, thresholds, sizes = zip(*results, strict=True)
+        frames, thresholds, sizes, names, images = zip(*results, strict=True)
         input_size = sizes[0] if len(set(sizes)) == 1 else "mixed"
         scores = irstd.summarize(
             frames, protocol=self.protocol, threshold=thresholds[0], input_size=input_size
         )
+        self.assess = partial(assess_irstd, frames, names, images, dict(scores))
         if self.output_dir:
             with written_whole(self.output_dir / "scores.json") as scratch:
                 scratch.write_text(to_json({**scores, "roc": irstd.roc(frames)}))

@@ -15,9 +15,8 @@ from mmir_plugin.data.images import read_image
 from mmir_plugin.data.intensity import scale_intensity
 from mmir_plugin.data.resize import resize_image
 from mmir_plugin.metrics.irstd import verdicts
+from mmir_plugin.report.pictures import COLOURS
 from mmir_plugin.seg.metric import frame_id, probability_and_truth
-
-FOUND, MISSED, FALSE = (40, 120, 255), (255, 220, 0), (255, 40, 40)  # as in the paper's Fig. 5
 
 
 @HOOKS.register_module()
@@ -50,7 +49,7 @@ class IRSTDVisualizationHook(Hook):
             image = scale_intensity(read_image(sample["img_path"]))
             image = resize_image(image, sample["ori_shape"])
             boxes = verdicts(probability > sample.get("threshold", 0.5), truth)
-            picture = draw_targets(image, dict(zip((FOUND, MISSED, FALSE), boxes, strict=True)))
+            picture = draw_targets(image, dict(zip(COLOURS.values(), boxes, strict=True)))
             name = frame_id(sample)
             if self.show:
                 runner.visualizer.show(picture, win_name=name, wait_time=self.wait_time)

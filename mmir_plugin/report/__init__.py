@@ -1,0 +1,1 @@
+"""Reports on scored runs: a page, tables and curves. Needs neither PyTorch nor OpenMMLab."""

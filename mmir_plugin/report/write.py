@@ -1,0 +1,78 @@
+"""Writes a report's files."""
+
+import base64
+import math
+from collections.abc import Sequence
+from pathlib import Path
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from mmir_plugin.data.files import written_whole
+from mmir_plugin.metrics import bootstrap
+from mmir_plugin.report import curves, gallery, pictures, tables
+from mmir_plugin.report.rows import Row, group
+from mmir_plugin.report.run import Run, save_run
+
+PAGE = "report.html"
+
+
+def write_report(name: str, run: Run, folder: str | Path) -> Path:
+    """One run's page, tables and curves, and the file from which it can be compared later."""
+    save_run(run, Path(folder))
+    return write_rows(group([(name, run)]), Path(folder))
+
+
+def write_rows(rows: Sequence[Row], folder: Path) -> Path:
+    """Returns the page's path."""
+    files = {
+        "table.md": tables.markdown(rows).encode(),
+        "table.tex": tables.latex(rows).encode(),
+        "curves.csv": curves.to_csv(rows).encode(),
+        "curves.pdf": curves.plot(rows, curves.curve_names(rows), "pdf"),
+        PAGE: _page(rows).encode(errors="replace"),
+    }
+    for name, content in files.items():
+        with written_whole(folder / name) as scratch:
+            scratch.write_bytes(content)
+    return folder / PAGE
+
+
+def _page(rows: Sequence[Row]) -> str:
+    templates = Environment(
+        loader=PackageLoader(__package__, "templates"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    shown = [row.runs[0] for row in rows]
+    return templates.get_template(PAGE).render(
+        rows=rows,
+        benchmark=shown[0].benchmark,
+        warning=tables.warning(rows),
+        conditions=tables.conditions(rows),
+        legend=tables.legend(rows),
+        figures=tables.figures_table(rows),
+        sizes=tables.sizes_table(rows),
+        bootstrap=bootstrap,
+        plots={
+            name: base64.b64encode(curves.plot(rows, [name], "svg")).decode()
+            for name in curves.curve_names(rows)
+        },
+        confidences=[
+            (row.label, run.confidence)
+            for row, run in zip(rows, shown, strict=True)
+            if not math.isnan(run.confidence)
+        ],
+        colours=pictures.COLOURS,
+        galleries={kind: gallery.exhibits(rows, kind) for kind in ("missed", "false")},
+        mistakes={
+            kind: any(len(scene.boxes[kind]) for run in shown for scene in run.scenes)
+            for kind in ("missed", "false")
+        },
+        heatmaps={
+            name: [run.heatmaps.get(name) for run in shown]
+            for one in shown
+            for name in one.heatmaps
+        },
+    )
