@@ -50,7 +50,7 @@ class Model:
             isinstance(tile, Integral) and (tile == 0 or tile >= SMALLEST_TILE)
         ):
             raise InputError(
-                f"The tile is {tile!r}: give a side of {SMALLEST_TILE} pixels or more, or 0 for none"
+                f"The tile is {tile!r}: give a side of at least {SMALLEST_TILE} pixels, or 0"
             )
 
     def __call__(self, source: Any) -> Prediction | list[Prediction]:
