@@ -172,7 +172,7 @@ def _match(blobs: Blobs, targets: Blobs) -> tuple[np.ndarray, np.ndarray]:
 
 def _histogram(probability: np.ndarray) -> np.ndarray:
     exceeded = np.ceil(probability.ravel() * ROC_STEPS).astype(np.intp)
-    return np.bincount(exceeded, minlength=ROC_STEPS + 1)
+    return np.bincount(exceeded, minlength=ROC_STEPS + 1).astype(np.int32)
 
 
 def _shares_above(histograms: Sequence[np.ndarray]) -> list[float]:

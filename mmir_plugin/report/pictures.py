@@ -18,7 +18,7 @@ COLOURS: dict[str, Colour] = {
     "missed": (255, 220, 0),
     "false": (255, 40, 40),
 }
-OVERVIEW_SIDE, CROP_SIDE, HEATMAP_SIDE = 420, 240, 800
+OVERVIEW_SIDE, CROP_SIDE, HEATMAP_SIDE = 360, 240, 800
 _SMALLEST_WINDOW = 32
 _SMALLEST_MARK = 12  # screen pixels
 
