@@ -35,17 +35,24 @@ class Wavelet(nn.Module):
         channels = int(x.shape[1])  # a constant even when traced: ONNX needs the kernel's shape
         taps = self.taps.repeat(channels, 1, 1, 1).to(x.dtype)
         bands = F.conv2d(_wrap(x, self.length // 2 - 1), taps, stride=2, groups=channels)
-        return bands.unflatten(1, (channels, 4)).transpose(1, 2).flatten(1, 2)
+        return _regroup(bands, channels, 4)
 
     def inverse(self, bands: Tensor) -> Tensor:
         channels = int(bands.shape[1]) // 4
         taps = self.taps.repeat(channels, 1, 1, 1).to(bands.dtype)
-        bands = bands.unflatten(1, (4, channels)).transpose(1, 2).flatten(1, 2)
+        bands = _regroup(bands, 4, channels)
         margin = self.length // 4
         overhang = 2 * margin + self.length // 2 - 1
         return F.conv_transpose2d(
             _wrap(bands, margin), taps, stride=2, padding=overhang, groups=channels
         )
+
+
+def _regroup(x: Tensor, groups: int, members: int) -> Tensor:
+    """Orders grouped channels by member. With `unflatten`, an export would keep its traced size."""
+    batch, _, height, width = x.shape
+    grouped = x.reshape(batch, groups, members, height, width)
+    return grouped.transpose(1, 2).reshape(batch, groups * members, height, width)
 
 
 def _wrap(x: Tensor, margin: int) -> Tensor:
