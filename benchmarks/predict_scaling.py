@@ -39,7 +39,7 @@ def write_inputs(root: Path, frames: int) -> list[Path]:
     folder, video = root / "folder", root / "video.mp4"
     folder.mkdir()
     picture = to_three_channels(read_image(scene))
-    with video.open("wb") as file, closing(VideoWriter(file, Fraction(25))) as writer:
+    with closing(VideoWriter(video, Fraction(25))) as writer:
         for index in range(frames):
             os.link(scene, folder / f"{index}.png")
             writer.write(picture)

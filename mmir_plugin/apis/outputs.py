@@ -108,8 +108,7 @@ class Outputs(ExitStack):
         if name != self._video_name:
             self._open_video.close()
             self._video_name = name
-            file = self._open_video.enter_context(self._folder.reserve(name).open("wb"))
-            writer = VideoWriter(file, frame_rate(frame.source.path))
+            writer = VideoWriter(self._folder.reserve(name), frame_rate(frame.source.path))
             self._video = self._open_video.enter_context(closing(writer))
         self._video.write(picture)
         return name

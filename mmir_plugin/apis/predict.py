@@ -51,7 +51,7 @@ def predict(
             counts = _run(model, sources, outputs)
     except OSError as error:
         raise InputError(
-            f"The results cannot be written to {error.filename or out}: {error.strerror or error}. "
+            f"The results cannot be written to {out}: {error.strerror or error}. "
             "Make room there, or choose another --out."
         ) from error
 

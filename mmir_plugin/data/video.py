@@ -4,7 +4,7 @@ from collections.abc import Generator, Iterator
 from contextlib import contextmanager
 from fractions import Fraction
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
 import numpy as np
 
@@ -51,10 +51,10 @@ def frame_rate(path: str | Path) -> Fraction:
 class VideoWriter:
     """H.264 in MP4, as browsers play it. Odd sides, which that forbids, gain a row or column."""
 
-    def __init__(self, file: BinaryIO, rate: Fraction) -> None:
+    def __init__(self, path: Path, rate: Fraction) -> None:
         import av
 
-        self._container = av.open(file, "w", format="mp4")
+        self._container = av.open(_local(path), "w", format="mp4")
         # The fastest preset also holds no frames back, which keeps the memory flat.
         self._stream: Any = self._container.add_stream(
             "libx264", rate.limit_denominator(1001), {"preset": "ultrafast", "threads": "1"}
@@ -86,15 +86,18 @@ def _video_stream(path: str | Path) -> Iterator[Any]:
     import av
 
     try:
-        # An absolute path cannot be taken for an address.
-        name = f"file:{Path(path).absolute()}"
-        with av.open(name, container_options=_CONTAINERS_ONLY) as file:
+        with av.open(_local(path), container_options=_CONTAINERS_ONLY) as file:
             if not file.streams.video:
                 raise ValueError("it holds no picture")
             yield file.streams.best("video")
     except (av.FFmpegError, OSError, ValueError) as error:
         reason = getattr(error, "strerror", None) or error
         raise InputError(f"{path} cannot be read as a video: {reason}") from error
+
+
+def _local(path: str | Path) -> str:
+    """Keeps FFmpeg from taking a name with a colon in it for an address."""
+    return f"file:{path}"
 
 
 def _rate(stream: Any) -> Fraction:

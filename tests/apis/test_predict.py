@@ -1,6 +1,7 @@
 import errno
 import json
 import os
+import resource
 import shutil
 import threading
 import time
@@ -182,6 +183,20 @@ def test_a_full_disk_ends_the_run_with_whole_files_only(model, tmp_path, monkeyp
             predict(model, [source], out := tmp_path / "out")
     assert len(lines(out)) == len(list((out / "masks").iterdir())) == 2
     assert predict(model, [source], out)["frames"] == 9
+
+
+@pytest.mark.parametrize(("limit", "overlays"), [(100_000, True), (2000, False)])
+def test_a_video_or_line_that_does_not_fit_ends_the_run_cleanly(model, tmp_path, limit, overlays):
+    noise = np.random.default_rng(0).integers(190, size=(60, 160, 160), dtype=np.uint8)
+    video = write_video(tmp_path / "v.mkv", noise).rename(tmp_path / os.fsdecode(b"\xff.mkv"))
+    usual = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (limit, usual[1]))
+    try:
+        with pytest.raises(InputError, match="File too large"):
+            predict(model, [video], tmp_path / "out", overlays=overlays)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, usual)
+    assert 1 < len(lines(tmp_path / "out")) < 60
 
 
 def test_reading_and_writing_overlap_the_network_and_stay_near_it(model, tmp_path, monkeypatch):

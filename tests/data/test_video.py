@@ -70,7 +70,7 @@ def test_a_renamed_playlist_is_not_followed(tmp_path):
 
 def test_the_writer_takes_odd_and_changing_sizes(tmp_path):
     path, rate = tmp_path / "a.mp4", Fraction(30000, 1001)
-    with path.open("wb") as file, closing(VideoWriter(file, rate)) as writer:
+    with closing(VideoWriter(path, rate)) as writer:
         for level, shape in ((40, (33, 47)), (120, (33, 47)), (200, (20, 20))):
             writer.write(np.full((*shape, 3), level, np.uint8))
     frames, written_rate = decode_video(path)
