@@ -43,9 +43,13 @@ def test_two_processes_train_when_one_has_no_targets(seg_config, scenes, tmp_pat
     assert "resumed epoch: 2" in launch("dist_train.sh", seg_config, 2, *options, *more)[1]
 
 
-def test_two_processes_score_five_frames_as_one_does(seg_config, seg_checkpoint):
-    expected = mmir_json("test", seg_config, seg_checkpoint)
-    assert launch("dist_test.sh", seg_config, seg_checkpoint, 2)[0] == pytest.approx(expected)
+def test_two_processes_score_five_frames_as_one_does(seg_config, seg_checkpoint, tmp_path):
+    expected = mmir_json("test", seg_config, seg_checkpoint, "--report", tmp_path)
+    table = (tmp_path / "table.md").read_text(encoding="utf-8")
+    (tmp_path / "table.md").unlink()
+    scored = launch("dist_test.sh", seg_config, seg_checkpoint, 2, "--report", tmp_path)[0]
+    assert scored == pytest.approx(expected)
+    assert (tmp_path / "table.md").read_text(encoding="utf-8") == table
 
 
 def test_two_processes_train_and_score_the_detector(det_config, faces, tmp_path):
@@ -56,7 +60,9 @@ def test_two_processes_train_and_score_the_detector(det_config, faces, tmp_path)
     options = ("--data-root", root, "--work-dir", tmp_path)
     launch("dist_train.sh", det_config, 2, *options, "--cfg-options", "train_cfg.max_epochs=2")
     expected = mmir_json("test", det_config, tmp_path / "epoch_2.pth")
-    scored = launch("dist_test.sh", det_config, tmp_path / "epoch_2.pth", 2)[0]
+    report = ("--report", tmp_path, "--heatmap", 1)
+    scored = launch("dist_test.sh", det_config, tmp_path / "epoch_2.pth", 2, *report)[0]
+    assert "Where the detector looks" in Path(scored.pop("report")).read_text(encoding="utf-8")
     assert scored == pytest.approx(expected, abs=0.01) and scored["images"] == 3
 
 

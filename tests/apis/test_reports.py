@@ -1,6 +1,5 @@
 import csv
 import json
-import shutil
 import statistics
 import subprocess
 import sys
@@ -203,11 +202,7 @@ def test_a_detectors_report_and_heatmaps(det_config, det_checkpoint, faces, tmp_
     assert len(Page(tmp_path / "a").pictures("Heatmap")) == 2
     assert len(list((tmp_path / "show/heatmaps").iterdir())) == 2
 
-    images = shutil.copytree(faces, tmp_path / "moved")
-    (annotations,) = (path for path in faces.rglob("*.json") if "train" not in path.name)
-    name = json.loads(annotations.read_text())["images"][0]["file_name"]
-    folder = str(next(p for p in images.rglob(name) if "train" not in p.parts)).removesuffix(name)
-    options = ["--annotations", annotations, "--images", folder, "--report", tmp_path / "b"]
-    mmir_json("score", "boxes", tmp_path / "detections.json", *options)
+    truth = ["--annotations", faces / "test.json", "--images", faces / "images"]
+    mmir_json("score", "boxes", tmp_path / "detections.json", *truth, "--report", tmp_path / "b")
     assert saved(tmp_path / "b")["conditions"]["test set"] == tested["conditions"]["test set"]
     assert Page(tmp_path / "b").pictures("Zoomed")
