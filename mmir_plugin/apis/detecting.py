@@ -7,11 +7,12 @@ import numpy as np
 from tqdm import tqdm
 
 from mmir_plugin.apis.feeding import run_network, side_against_shrinking
+from mmir_plugin.apis.merging import merge_boxes
 from mmir_plugin.apis.prediction import Prediction
 from mmir_plugin.data.boxes import decode_detections
 from mmir_plugin.data.card import Card
 from mmir_plugin.data.resize import resize_image
-from mmir_plugin.data.tiling import Tile, cut_tiles, merge_boxes
+from mmir_plugin.data.tiling import Tile, cut_tiles
 from mmir_plugin.deploy.runtime import Runtime
 
 _OVERLAPS_IN_A_TILE = 4
@@ -29,7 +30,7 @@ class _Found(NamedTuple):
 
 
 def detect(runtime: Runtime, image: np.ndarray, threshold: float, tile: int | None) -> Prediction:
-    height, width = size = image.shape[:2]
+    height, width = size = image.shape[0], image.shape[1]
     if tile is None and runtime.card.size:
         tile = side_against_shrinking(size, runtime.card.size)
     if tile and tile < max(size):
@@ -47,7 +48,7 @@ def detect(runtime: Runtime, image: np.ndarray, threshold: float, tile: int | No
 def _in_one_pass(runtime: Runtime, image: np.ndarray, threshold: float) -> tuple[_Found, int]:
     """The boxes that reach the threshold, and the most there could have been."""
     logits, boxes = run_network(runtime, image)
-    found = _Found(*decode_detections(logits, boxes, image.shape[:2]))
+    found = _Found(*decode_detections(logits, boxes, (image.shape[0], image.shape[1])))
     return found.only(found.scores >= threshold), len(logits)
 
 
@@ -56,7 +57,7 @@ def _in_tiles(
 ) -> tuple[_Found, bool]:
     """The merged boxes, and whether they filled the queries in some tile."""
     sightings, saturated = [], False
-    tiles = list(_pyramid(image.shape[:2], side))
+    tiles = list(_pyramid((image.shape[0], image.shape[1]), side))
     for tile, smallest in tqdm(tiles, "Tiles", leave=False, delay=2, disable=None):
         pixels = image[tile.window]
         shown, scale = _unstretched(pixels, runtime.card)

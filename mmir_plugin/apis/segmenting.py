@@ -15,12 +15,12 @@ from mmir_plugin.metrics.blobs import find_blobs
 from mmir_plugin.metrics.boxes import best_first
 
 MOST_WHOLE_PIXELS = 1280 * 1024
-TILE = 512
+TILE = 1024  # smaller ones raise more false alarms: the gates pool over all that a tile shows
 _OVERLAPS_IN_A_TILE = 8
 
 
 def segment(runtime: Runtime, image: np.ndarray, threshold: float, tile: int | None) -> Prediction:
-    height, width = size = image.shape[:2]
+    height, width = size = image.shape[0], image.shape[1]
     if tile is None and runtime.card.size:
         tile = side_against_shrinking(size, runtime.card.size)
     elif tile is None:
