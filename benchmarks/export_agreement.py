@@ -28,10 +28,11 @@ parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("checkpoint")
 parser.add_argument("export")
 parser.add_argument("images", nargs="+")
+parser.add_argument("--threshold", type=float)
 options = parser.parse_args()
 
-references = load_model(options.checkpoint)(options.images)
+references = load_model(options.checkpoint, threshold=options.threshold)(options.images)
 for runtime in ("onnxruntime", "openvino"):
-    predictions = load_model(options.export, runtime=runtime)(options.images)
-    for found, expected in zip(predictions, references, strict=True):
+    export = load_model(options.export, runtime=runtime, threshold=options.threshold)
+    for found, expected in zip(export(options.images), references, strict=True):
         print(f"{runtime} {found.width}x{found.height}: {compare(found, expected)}")

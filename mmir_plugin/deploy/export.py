@@ -36,7 +36,7 @@ def write_onnx(network: nn.Module, card: Card, path: Path) -> None:
             torch.onnx.utils.export(  # type: ignore[attr-defined]
                 deployed(network),
                 (torch.zeros(1, 3, *(size or TRACED_SIZE)),),
-                traced,
+                traced,  # type: ignore[arg-type]
                 input_names=[INPUT],
                 output_names=list(outputs),
                 dynamic_axes={INPUT: batch if size else image, **axes},
