@@ -30,7 +30,7 @@ setup(
         "jinja2",
         "matplotlib",
         "numpy",
-        "pillow>=10",
+        "pillow>=10.1",
         "pywavelets",
         "safetensors",
         "scipy",

@@ -23,7 +23,6 @@ train_dataloader = dict(
 )
 test_dataloader = dict(num_workers=0)
 train_cfg = dict(max_epochs=2)
-param_scheduler = [dict(type="CosineAnnealingLR", by_epoch=False)]
 randomness = dict(seed=0)
 """
 
@@ -65,16 +64,15 @@ def mmir_error(*arguments):
 SMALL_DETECTOR = """
 size = (64, 64)
 model = dict(decoder=dict(num_queries=12), bbox_head=dict(num_denoising=6))
-train_pipeline, test_pipeline, tta_pipeline = (
-    _base_.train_pipeline, _base_.test_pipeline, _base_.tta_pipeline
-)
-for step in (train_pipeline[3], test_pipeline[2], tta_pipeline[2]):
+train_pipeline, test_pipeline = _base_.train_pipeline, _base_.test_pipeline
+for step in (train_pipeline[3], test_pipeline[2]):
     step.update(size=size)
 train_dataloader = dict(
     batch_size=2, num_workers=0, persistent_workers=False, dataset=dict(pipeline=train_pipeline)
 )
 val_dataloader = test_dataloader = dict(num_workers=0, dataset=dict(pipeline=test_pipeline))
 train_cfg = dict(max_epochs=1)
+optim_wrapper = dict(optimizer=dict(lr=1e-6))
 default_hooks = dict(logger=dict(interval=1))
 randomness = dict(seed=0)
 """

@@ -75,7 +75,7 @@ def test_mmdet_train_scales_the_rate_and_its_log_can_be_analysed(det_config, tmp
     options = ("--work-dir", tmp_path, "--auto-scale-lr", "--cfg-options", "param_scheduler=None")
     log = script(mmdet, "train.py", det_config, *options, "default_hooks.checkpoint=None")
     (scalars,) = tmp_path.glob("*/vis_data/scalars.json")
-    assert json.loads(scalars.read_text().splitlines()[0])["lr"] == pytest.approx(1e-4 * 2 / 8)
+    assert json.loads(scalars.read_text().splitlines()[0])["lr"] == pytest.approx(1e-6 * 2 / 8)
     assert logged("loss_cls", log) > 0
     assert (
         "average iter time"

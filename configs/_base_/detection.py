@@ -61,8 +61,7 @@ optim_wrapper = dict(
 )
 auto_scale_lr = dict(enable=False, base_batch_size=8)
 param_scheduler = [
-    dict(type="LinearLR", start_factor=0.001, by_epoch=False, end=2000),
-    dict(type="CosineAnnealingLR", eta_min_ratio=0.01),
+    dict(type="MMIRWarmupCosineLR", by_epoch=False, warmup_steps=2000, start=0.001, floor=0.01)
 ]
 custom_hooks = [dict(type="EMAHook", ema_type="ExpMomentumEMA", momentum=1e-4, update_buffers=True)]
 

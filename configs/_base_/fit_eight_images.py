@@ -6,6 +6,7 @@ size = (256, 256)
 train_pipeline, test_pipeline = _base_.train_pipeline, _base_.test_pipeline
 train_pipeline[3].update(size=size, scale=(1.0, 1.0), shift=0.0, hsv=(0.0, 0.0, 0.0), flip=0.0)
 test_pipeline[2].update(size=size)
+tta_pipeline = [*test_pipeline[:-2], _base_.flips]
 eight = dict(split="train", indices=-8)
 train_dataloader = dict(
     batch_size=4,
@@ -18,8 +19,7 @@ test_dataloader = val_dataloader = dict(num_workers=0, dataset=dict(eight, pipel
 train_cfg = dict(max_epochs=150, val_interval=25)
 optim_wrapper = dict(optimizer=dict(lr=5e-4))
 param_scheduler = [
-    dict(type="LinearLR", start_factor=0.1, by_epoch=False, end=10),
-    dict(type="CosineAnnealingLR", eta_min_ratio=0.02, by_epoch=False, begin=10),
+    dict(type="MMIRWarmupCosineLR", by_epoch=False, warmup_steps=10, start=0.1, floor=0.02)
 ]
 custom_hooks = []
 default_hooks = dict(checkpoint=dict(interval=50))

@@ -2,18 +2,26 @@
 
 import copy
 import importlib.util
+import re
 import sys
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import mmir_plugin
-from mmir_plugin.errors import InputError
+from mmir_plugin.errors import InputError, listing
 
 if TYPE_CHECKING:
     from mmengine import Config
 
 _LOADERS = ("train_dataloader", "val_dataloader", "test_dataloader")
+_SETTING = re.compile(  # the top-level names that a Runner reads
+    r"(train|val|test)_(dataloader|cfg|evaluator)|(default|custom)_hooks|tta_(model|pipeline)"
+    r"|model|model_wrapper_cfg|optim_wrapper|param_scheduler|auto_scale_lr|work_dir|load_from"
+    r"|resume|launcher|env_cfg|log_processor|log_level|visualizer|default_scope|randomness"
+    r"|experiment_name|runner_type|sync_bn|find_unused_parameters|compile|data_preprocessor"
+    r"|activation_checkpointing|efficient_conv_bn_eval"
+)
 # Not our extras, which would write mmcv-lite over the mmcv that is there.
 _INSTALLS = {
     "mmseg": "pip install mmsegmentation==1.2.2 ftfy regex",
@@ -38,7 +46,10 @@ def load_config(
     data_root = data_root or options.pop("data_root", None)
     try:
         config = Config.fromfile(str(path))
+        _refuse_idle_options(config, options)
         config.merge_from_dict(options)
+    except InputError:
+        raise
     except Exception as error:  # a config is a program, and can fail in any way
         cause = f" ({error.__cause__})" if error.__cause__ else ""
         summary = str(error).partition("\n")[0]
@@ -58,6 +69,26 @@ def load_config(
             config[name]["persistent_workers"] = False  # PyTorch refuses the two together
     config.setdefault("work_dir", str(Path("work_dirs", Path(path).stem)))
     return config
+
+
+def _refuse_idle_options(config: "Config", options: Mapping[str, Any]) -> None:
+    """A config's own variables are spent once it is read, so setting one later does nothing."""
+    settings = {name: config[name] for name in config if _SETTING.fullmatch(name)}
+    for option in options:
+        name = option.partition(".")[0]
+        if _SETTING.fullmatch(name):
+            continue
+        meant = [key for key in _keys(settings) if key.endswith(f".{name}")]
+        if meant or name in config:
+            fix = f"Set it where it is used:{listing(meant)}" if meant else "Edit the config."
+            raise InputError(f"--cfg-options {option} would have no effect. {fix}")
+
+
+def _keys(node: Any, prefix: str = "") -> Iterator[str]:
+    if isinstance(node, dict | list):
+        for name, child in node.items() if isinstance(node, dict) else enumerate(node):
+            yield f"{prefix}{name}"
+            yield from _keys(child, f"{prefix}{name}.")
 
 
 def require(package: str) -> None:
@@ -124,5 +155,7 @@ def use_tta(config: "Config") -> None:
     if "tta_model" not in config or "tta_pipeline" not in config:
         raise InputError("--tta needs a config with a tta_model and a tta_pipeline.")
     dataset = next(part for part in sections(config.test_dataloader) if "pipeline" in part)
-    dataset["pipeline"] = config.tta_pipeline
+    # The steps that the two share take the test's options, such as a size that the user changed.
+    tested = {step["type"]: step for step in dataset["pipeline"]}
+    dataset["pipeline"] = [tested.get(step["type"], step) for step in config.tta_pipeline]
     config.model = dict(config.tta_model, module=config.model)

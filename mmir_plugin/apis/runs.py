@@ -1,11 +1,14 @@
 """Training and testing through mmengine's Runner."""
 
+import os
+import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from mmir_plugin.apis import configs
+from mmir_plugin.data.files import refuse_data_folder
 from mmir_plugin.errors import InputError
 
 if TYPE_CHECKING:
@@ -22,10 +25,8 @@ def train(
     val_share: float | None = None,
 ) -> Path:
     """Trains, and returns the work folder. `resume` is `'auto'` or a checkpoint."""
-    if resume == "auto":
-        config.resume = "auto"
-    elif resume:
-        config.resume, config.load_from = True, resume
+    if resume:
+        config.resume = resume
     if amp:
         config.optim_wrapper["type"] = "AmpOptimWrapper"
     if auto_scale_lr:
@@ -36,6 +37,9 @@ def train(
         configs.add_validation(config, val_share)
     with config_mistakes():
         runner = _runner(config)
+        _ = runner.train_loop, runner.val_loop  # builds them
+        runner.optim_wrapper = runner.build_optim_wrapper(runner.optim_wrapper)
+    with _memory_advice():
         runner.train()
     return Path(runner.work_dir)
 
@@ -77,6 +81,11 @@ def test(
         _draw_heatmaps(config, heatmaps, show_dir, report)
     with config_mistakes():
         runner = _runner(config)
+        dataset = runner.test_loop.dataloader.dataset
+    if show_dir and hasattr(dataset, "get_data_info"):
+        images = (dataset.get_data_info(index).get("img_path") for index in range(len(dataset)))
+        refuse_data_folder(Path(show_dir, "picture"), images)
+    with _memory_advice():
         if not report:
             return runner.test()
         from mmir_plugin.apis.reports import test_with_report
@@ -125,21 +134,37 @@ def _draw_heatmaps(
 def _runner(config: "Config") -> "Runner":
     from mmengine.registry import RUNNERS
 
+    if config.get("launcher") == "pytorch" and "RANK" not in os.environ:
+        raise InputError(
+            "--launcher pytorch is for torchrun. Use tools/dist_train.sh or dist_test.sh."
+        )
     config.setdefault("runner_type", "MMIRRunner")
     return RUNNERS.build(config)
 
 
 @contextmanager
 def config_mistakes() -> Iterator[None]:
-    """Reports a misspelt type or option as the user's mistake that it is."""
+    """Reports what goes wrong while a config's parts are built as the user's mistake that it is."""
     try:
         yield
-    except KeyError as error:
-        if "registry" not in str(error):
-            raise
-        unknown = str(error.args[0]).partition(". ")[0]
-        raise InputError(f"{unknown}. Check its spelling, and custom_imports.") from error
-    except TypeError as error:
-        if "unexpected keyword argument" not in str(error):
-            raise
-        raise InputError(f"The config has an unknown option: {error}.") from error
+    except InputError:
+        raise
+    except (KeyError, TypeError, ValueError, AssertionError) as error:
+        cause = str(error.args[0]) if error.args else repr(error)
+        if "registry" in cause:
+            cause = f"{cause.partition('. ')[0]}. Check its spelling, and custom_imports"
+        builder = traceback.extract_tb(error.__traceback__)[-1]
+        place = f"{Path(builder.filename).name}, {builder.name}"
+        raise InputError(f"The config cannot be built ({place}): {cause}") from error
+
+
+@contextmanager
+def _memory_advice() -> Iterator[None]:
+    import torch
+
+    try:
+        yield
+    except torch.cuda.OutOfMemoryError as error:
+        raise InputError(
+            "The GPU is out of memory. Add --amp, or lower the loader's batch_size."
+        ) from error

@@ -3,10 +3,12 @@
 import json
 import math
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
+
+from mmir_plugin.errors import InputError
 
 PARTIAL = ".partial"
 
@@ -23,6 +25,13 @@ def written_whole(path: Path) -> Iterator[Path]:
         scratch.replace(path)
     finally:
         scratch.unlink(missing_ok=True)
+
+
+def refuse_data_folder(output: Path, data_files: Iterable[str | Path | None]) -> None:
+    """Stops a result from being written among a data set's own images or masks."""
+    folders = {Path(file).parent for file in data_files if file}
+    if output.parent.resolve() in {folder.resolve() for folder in folders}:
+        raise InputError(f"{output.parent} holds the data set's own files. Choose another folder.")
 
 
 def to_json(figures: dict[str, Any]) -> str:

@@ -92,6 +92,8 @@ class SCUTHeadDataset(_CheckedDataset):
 class MMIRCocoDataset(_CheckedDataset):
     """The metainfo's `cat_ids` gives each class's category id in the file."""
 
+    classes_from_files = True
+
     def __init__(
         self, data_root: str, ann_file: str, data_prefix: dict | None = None, **arguments: Any
     ) -> None:
@@ -112,6 +114,8 @@ class MMIRCocoDataset(_CheckedDataset):
 @DATASETS.register_module()
 class MMIRVocDataset(_CheckedDataset):
     """`split` names a list in `ImageSets/Main`. See `VocFolder` for `one_based`."""
+
+    classes_from_files = True
 
     def __init__(
         self, data_root: str, split: str = "train", *, one_based: bool = True, **arguments: Any

@@ -18,7 +18,8 @@ def card_for(config: Config, classes: Sequence[str]) -> Card:
     options = model.decode_head if segmenting else model.get("test_cfg") or {}
     return Card(
         task="segmentation" if segmenting else "detection",
-        network=describe(model),
+        # A card means RGB. A model that was fed BGR needs its config to say so.
+        network=describe(model) if preprocessor.get("bgr_to_rgb") else None,
         classes=list(classes),
         mean=list(preprocessor.get("mean") or [0.0] * 3),
         std=list(preprocessor.get("std") or [1.0] * 3),

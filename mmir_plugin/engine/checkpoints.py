@@ -19,14 +19,6 @@ from mmir_plugin.nn.weights import is_whole
 logger = logging.getLogger(__name__)
 
 
-def saved_by(template: str, folder: Path) -> list[Path]:
-    """The checkpoints named by a template such as `epoch_{}.pth`, newest first."""
-    pattern = re.compile(r"(\d+)".join(map(re.escape, re.split(r"\{.*?\}", template))))
-    matches = ((pattern.fullmatch(path.name), path) for path in folder.glob("*"))
-    steps = {path: int(match[1]) for match, path in matches if match}
-    return sorted(steps, key=steps.__getitem__, reverse=True)
-
-
 def newest_whole(paths: list[Path]) -> Path | None:
     for path in paths:
         if is_whole(path):
@@ -39,24 +31,6 @@ def newest_whole(paths: list[Path]) -> Path | None:
     return None
 
 
-def set_aside(template: str, folder: Path, timestamp: str) -> None:
-    """Moves an earlier run's checkpoints where the new run will neither replace nor resume them."""
-    earlier = [*saved_by(template, folder), *folder.glob("best_*.pth")]
-    if not earlier:
-        return
-    shelf = folder / f"before_{timestamp}"
-    shelf.mkdir(exist_ok=True)
-    for path in earlier:
-        path.rename(shelf / path.name)
-    (folder / "last_checkpoint").unlink(missing_ok=True)
-    logger.warning("An earlier run's checkpoints were moved to %s.", shelf)
-
-
-def clear_scratch(folder: Path) -> None:
-    for path in folder.glob(f"*.pth.*{PARTIAL}"):
-        path.unlink()
-
-
 @HOOKS.register_module()
 class SafeCheckpointHook(CheckpointHook):
     """mmengine's hook, but it deletes an old checkpoint only once the new one is written.
@@ -65,6 +39,39 @@ class SafeCheckpointHook(CheckpointHook):
     """
 
     file_backend: Any
+    _tidied = False
+
+    def saved(self, work_dir: str) -> list[Path]:
+        """The run's checkpoints, newest first. Called before training has settled `out_dir`."""
+        elsewhere = self.out_dir not in (None, work_dir)
+        folder = Path(self.out_dir, Path(work_dir).name) if elsewhere else Path(work_dir)
+        steps = self._steps(folder)
+        return sorted(steps, key=steps.__getitem__, reverse=True)
+
+    def _steps(self, folder: Path, prefix: str = "") -> dict[Path, int]:
+        pieces = re.split(r"\{.*?\}", self.filename_tmpl)
+        pattern = re.compile(prefix + r"(\d+)".join(map(re.escape, pieces)))
+        matches = ((pattern.fullmatch(path.name), path) for path in folder.glob("*"))
+        return {path: int(match[1]) for match, path in matches if match}
+
+    def before_train(self, runner: Runner) -> None:
+        super().before_train(runner)
+        source = getattr(runner, "resumed_from", None)
+        continuing = source and source.resolve().parent == Path(self.out_dir).resolve()
+        self._own_until = (runner.epoch if self.by_epoch else runner.iter) if continuing else -1
+
+    def _set_other_runs_aside(self, timestamp: str) -> None:
+        """Moves what this run did not write to where it will be neither replaced nor resumed."""
+        folder = Path(self.out_dir)
+        for scratch in folder.glob(f"*.pth.*{PARTIAL}"):
+            scratch.unlink()
+        shelf = folder / f"before_{timestamp}"
+        for path, step in self._steps(folder, prefix="(?:best_.*_)?").items():
+            if step > self._own_until:
+                shelf.mkdir(exist_ok=True)
+                path.rename(shelf / path.name)
+        if shelf.exists():
+            logger.warning("An earlier run's checkpoints were moved to %s.", shelf)
 
     def before_save_checkpoint(self, runner: Runner, checkpoint: dict) -> None:
         hub = checkpoint["message_hub"]
@@ -78,17 +85,24 @@ class SafeCheckpointHook(CheckpointHook):
         self._deleting_last(super()._save_checkpoint, runner)
 
     def _save_best_checkpoint(self, runner: Runner, metrics: dict) -> None:
-        self._deleting_last(super()._save_best_checkpoint, runner, metrics)
+        if self.save_best:
+            self._deleting_last(super()._save_best_checkpoint, runner, metrics)
 
-    def _deleting_last(self, save: Callable[..., None], *args: Any) -> None:
+    def _deleting_last(self, save: Callable[..., None], runner: Runner, *args: Any) -> None:
+        # Not sooner, so that a run which fails to start leaves the folder as it was.
+        if runner.rank == 0 and not self._tidied:
+            self._set_other_runs_aside(runner.timestamp)
+            self._tidied = True
         backend = self.file_backend
         self.file_backend = deferring = _DeferredRemoval(backend)
         try:
-            save(*args)
+            save(runner, *args)
         finally:
             self.file_backend = backend
         for path in deferring.paths:
-            if path not in (self.last_ckpt, getattr(self, "best_ckpt_path", None)):
+            # A resumed run remembers the best checkpoint of the folder that it came from.
+            ours = Path(path).parent == Path(self.out_dir)
+            if ours and path not in (self.last_ckpt, getattr(self, "best_ckpt_path", None)):
                 backend.remove(path)
 
 

@@ -1,6 +1,7 @@
 """Hooks that `MMIRRunner` adds to every run."""
 
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 import torch
@@ -68,7 +69,11 @@ class EpochSeedHook(Hook):
     """Gives each epoch its own random stream, so that a resumed run does not replay the first."""
 
     def before_train_epoch(self, runner: Runner) -> None:
-        set_random_seed((runner.seed + 9973 * (runner.epoch + 1) + runner.rank) % 2**32)
+        seed = (runner.seed + 9973 * (runner.epoch + 1)) % 2**31
+        set_random_seed(seed + runner.rank)
+        workers = runner.train_dataloader.worker_init_fn
+        if isinstance(workers, partial) and "seed" in workers.keywords:
+            runner.train_dataloader.worker_init_fn = partial(workers, seed=seed + runner.world_size)
 
 
 @HOOKS.register_module()

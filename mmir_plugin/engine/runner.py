@@ -6,21 +6,21 @@ from typing import Any
 from uuid import uuid4
 
 import torch
-from mmengine.dist import barrier, is_distributed, master_only
-from mmengine.hooks import CheckpointHook
+from mmengine.dist import is_distributed, master_only
 from mmengine.logging import MessageHub
 from mmengine.model import MMDistributedDataParallel, is_model_wrapper, revert_sync_batchnorm
 from mmengine.registry import RUNNERS
-from mmengine.runner import Runner
+from mmengine.runner import BaseLoop, EpochBasedTrainLoop, Runner, find_latest_checkpoint
 from mmengine.runner.checkpoint import CheckpointLoader, load_state_dict
-from torch import Tensor, nn
+from torch import nn
 
 from mmir_plugin.data.files import written_whole
-from mmir_plugin.engine import checkpoints
+from mmir_plugin.engine import checkpoints, fit
 from mmir_plugin.engine.hooks import bare_model
 from mmir_plugin.engine.precision import can_autocast
-from mmir_plugin.errors import InputError, listing
-from mmir_plugin.nn.weights import misfits, read_checkpoint, require_fit, weights_in
+from mmir_plugin.engine.schedule import MMIRWarmupCosineLR
+from mmir_plugin.errors import InputError
+from mmir_plugin.nn.weights import is_whole, read_checkpoint, require_fit, weights_in
 
 OUR_HOOKS = {
     "card": dict(type="ModelCardHook"),
@@ -35,19 +35,33 @@ class MMIRRunner(Runner):
     """Selected by `runner_type = 'MMIRRunner'`, and the default of `mmir train` and `mmir test`.
 
     `resume='auto'` goes on from the work folder's newest whole checkpoint, even where the config
-    has a `load_from`.
+    has a `load_from`. `resume=PATH` goes on from that checkpoint.
     """
 
+    resumed_from: Path | None = None
     _training = False
     _resume: bool | str
     _load_from: str | None
 
     def train(self) -> nn.Module:
         self._training = True
+        self.dump_config()
         try:
             return super().train()
         finally:
             self._training = False
+
+    def dump_config(self) -> None:
+        # Not for a test, whose options would stay in the run's config, nor over the config itself.
+        source = self.cfg.filename and Path(self.cfg.filename).resolve().parent
+        if self._training and source != Path(self.work_dir).resolve():
+            super().dump_config()
+
+    def set_randomness(self, *args: Any, **kwargs: Any) -> None:
+        super().set_randomness(*args, **kwargs)
+        if self.deterministic:
+            # On CUDA some gradients, grid_sample's among them, have no deterministic form.
+            torch.use_deterministic_algorithms(True, warn_only=True)
 
     # mmengine names these two by the second, so two quick runs in one process would share them.
     def build_message_hub(self, message_hub: dict | None = None) -> MessageHub:
@@ -97,47 +111,74 @@ class MMIRRunner(Runner):
             optim_wrapper["type"] = "CPUAmpOptimWrapper" if can_autocast() else "OptimWrapper"
         return super().build_optim_wrapper(optim_wrapper)
 
+    def build_train_loop(self, loop: Any) -> Any:
+        loop = super().build_train_loop(loop)
+        if not loop.max_iters:
+            raise InputError(
+                f"There is nothing to train: {len(loop.dataloader.dataset)} images make "
+                f"{len(loop.dataloader)} whole batches an epoch in each process. "
+                "Lower train_dataloader.batch_size, or raise train_cfg.max_epochs."
+            )
+        metainfo = getattr(loop.dataloader.dataset, "metainfo", {})
+        fit.share_classes(self._val_dataloader, metainfo.get("classes"))
+        return loop
+
+    def build_test_loop(self, loop: Any) -> Any:
+        if isinstance(self._train_loop, BaseLoop):
+            metainfo = getattr(self.train_dataloader.dataset, "metainfo", {})
+        else:
+            checkpoint = _read(self._load_from, "cpu") if self._load_from else {}
+            metainfo = checkpoint.get("meta", {}).get("dataset_meta", {})
+        fit.share_classes(self._test_dataloader, metainfo.get("classes"))
+        return super().build_test_loop(loop)
+
     def load_or_resume(self) -> None:
         if self._has_loaded or not self._training:
             super().load_or_resume()
-            return
-        template, folder = self._checkpoint_template(), Path(self.work_dir)
-        source = self._resume_point(checkpoints.saved_by(template, folder))
-        if source:
+        elif self._resume and (source := self._resume_point()):
             self.resume(str(source))
         else:
+            if self._resume:
+                self.logger.warning("There is nothing to resume, so the run starts from its start.")
             self._resume = False  # tells EMAHook that the loaded weights start a new average
             if self._load_from:
                 self.load_checkpoint(self._load_from)
-        barrier()
-        if self.rank == 0:
-            checkpoints.clear_scratch(folder)
-            if not source or Path(source).resolve().parent != folder.resolve():
-                checkpoints.set_aside(template, folder, self.timestamp)
 
-    def _checkpoint_template(self) -> str:
-        savers = (hook for hook in self.hooks if isinstance(hook, CheckpointHook))
-        return next((saver.filename_tmpl for saver in savers), "epoch_{}.pth")
-
-    def _resume_point(self, saved: list[Path]) -> str | Path | None:
-        if not self._resume:
-            return None
+    def _resume_point(self) -> str | Path | None:
+        if isinstance(self._resume, str) and self._resume != "auto":
+            return self._resume
+        savers = [hook for hook in self.hooks if isinstance(hook, checkpoints.SafeCheckpointHook)]
+        if not savers:
+            return self._load_from or find_latest_checkpoint(self.work_dir)
+        saved = savers[0].saved(self.work_dir)
         if self._resume == "auto" or not self._load_from:
             return checkpoints.newest_whole(saved)
         # To mmengine this asks to resume `load_from`. But mmseg's `--resume` on a config that
         # fine-tunes looks just the same, and must not start the run over.
-        newest = next(filter(checkpoints.is_whole, saved), None)
+        newest = next(filter(is_whole, saved), None)
         if newest and read_checkpoint(newest)["meta"].get("load_from") == self._load_from:
             return newest
         return self._load_from
 
+    def resume(self, filename: str, *args: Any, **kwargs: Any) -> None:
+        groups = getattr(self.optim_wrapper, "param_groups", [])
+        rates = [group["lr"] for group in groups]
+        super().resume(filename, *args, **kwargs)
+        self.resumed_from = Path(filename)
+        if groups and self.param_schedulers is None:  # a constant rate is the config's to change
+            for group, rate in zip(self.optim_wrapper.param_groups, rates, strict=True):
+                group["lr"] = rate
+        if isinstance(self.train_loop, EpochBasedTrainLoop):
+            # The same epoch is another step if the batch size or the number of processes changed.
+            self.train_loop._iter = self.epoch * len(self.train_dataloader)
+            for scheduler in self.param_schedulers or ():
+                if isinstance(scheduler, MMIRWarmupCosineLR):
+                    scheduler.load_state_dict({"step": self.iter})
+
     def load_checkpoint(
         self, filename: str, map_location: Any = "cpu", *args: Any, **kwargs: Any
     ) -> dict:
-        if "://" in filename:
-            checkpoint = CheckpointLoader.load_checkpoint(filename, map_location)
-        else:
-            checkpoint = read_checkpoint(filename, map_location)
+        checkpoint = _read(filename, map_location)
         # Runner.resume would execute this text as Python.
         checkpoint.get("meta", {}).pop("config", None)
         if self._training and self._resume and "optimizer" not in checkpoint:
@@ -148,31 +189,18 @@ class MMIRRunner(Runner):
 
         model = bare_model(self)
         weights, own = weights_in(checkpoint), weights_in(model.state_dict())
-        if self._training and not self._resume:
-            weights = self._what_fits(weights, own)
+        fine_tuning = self._training and not self._resume
+        if fine_tuning:
+            weights = fit.for_fine_tuning(weights, own)
         require_fit(weights, own)
+        if isinstance(described := self.cfg.get("model"), dict):
+            fit.check_norms(checkpoint.get("meta", {}), described, strict=not fine_tuning)
         checkpoint["state_dict"] = weights
         self.call_hook("after_load_checkpoint", checkpoint=checkpoint)
         load_state_dict(model, checkpoint["state_dict"])
         self._has_loaded = True
         self.logger.info(f"Loaded {filename}")
         return checkpoint
-
-    def _what_fits(self, weights: dict[str, Tensor], own: dict[str, Tensor]) -> dict[str, Tensor]:
-        left_out = misfits(weights, own)
-        fitting = {name: weights[name] for name in own if name in weights and name not in left_out}
-        if not fitting:
-            raise InputError(
-                f"No weight in {self._load_from} fits this model. If it comes from the MDAFNet "
-                "authors or from transformers, run `mmir convert` on it first."
-            )
-        if left_out:
-            reasons = (f"{name}: {why}" for name, why in left_out.items())
-            self.logger.warning(
-                f"Fine-tuning: {len(fitting)} of the model's {len(own)} tensors were loaded. "
-                f"Not loaded:{listing(reasons, limit=len(left_out))}"
-            )
-        return own | fitting
 
     @master_only
     def save_checkpoint(self, out_dir: str, filename: str, *args: Any, **kwargs: Any) -> None:
@@ -188,3 +216,9 @@ class MMIRRunner(Runner):
                 f"{filename} could not be written to {out_dir}: {error.strerror}. "
                 "Earlier checkpoints are whole: mend this, then go on with --resume."
             ) from error
+
+
+def _read(filename: str, map_location: Any) -> dict[str, Any]:
+    if "://" in filename:
+        return CheckpointLoader.load_checkpoint(filename, map_location)
+    return read_checkpoint(filename, map_location)

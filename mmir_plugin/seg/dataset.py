@@ -62,5 +62,5 @@ class IRSTDDataset(BaseSegDataset):
         # Saved masks are named by id, which mmseg's packing step would drop.
         samples = packed.get("data_samples", []) if packed else []
         for sample in samples if isinstance(samples, list) else [samples]:
-            sample.set_metainfo(dict(img_id=info["img_id"]))
+            sample.set_metainfo(dict(img_id=info["img_id"], seg_map_path=info["binary_mask_path"]))
         return packed

@@ -11,7 +11,7 @@ from mmseg.registry import METRICS
 from PIL import Image
 from torch import Tensor
 
-from mmir_plugin.data.files import to_json, written_whole
+from mmir_plugin.data.files import refuse_data_folder, to_json, written_whole
 from mmir_plugin.errors import InputError
 from mmir_plugin.metrics import irstd
 from mmir_plugin.report.assess import assess_irstd
@@ -20,6 +20,13 @@ from mmir_plugin.report.run import Run
 
 def frame_id(sample: Mapping[str, Any]) -> str:
     return sample.get("img_id") or Path(sample["img_path"]).stem
+
+
+def save_for_frame(folder: Path, sample: Mapping[str, Any], pixels: np.ndarray) -> None:
+    path = folder / f"{frame_id(sample)}.png"
+    refuse_data_folder(path, (sample["img_path"], sample.get("seg_map_path")))
+    path.parent.mkdir(parents=True, exist_ok=True)
+    Image.fromarray(pixels).save(path, compress_level=1)
 
 
 def target_probability(seg_logits: Tensor) -> Tensor:
@@ -87,9 +94,7 @@ class IRSTDMetric(BaseMetric):
 
     def _save(self, folder: str, sample: dict, pixels: np.ndarray) -> None:
         if self.output_dir:
-            path = self.output_dir / folder / f"{frame_id(sample)}.png"
-            path.parent.mkdir(parents=True, exist_ok=True)
-            Image.fromarray(pixels).save(path, compress_level=1)
+            save_for_frame(self.output_dir / folder, sample, pixels)
 
     def compute_metrics(self, results: list) -> dict[str, Any]:
         frames, thresholds, sizes, names, images = zip(*results, strict=True)

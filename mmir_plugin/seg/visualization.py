@@ -8,7 +8,6 @@ from mmengine.hooks import Hook
 from mmengine.runner import Runner
 from mmseg.registry import HOOKS
 from mmseg.structures import SegDataSample
-from PIL import Image
 
 from mmir_plugin.data.draw import draw_targets
 from mmir_plugin.data.images import read_image
@@ -16,7 +15,7 @@ from mmir_plugin.data.intensity import scale_intensity
 from mmir_plugin.data.resize import resize_image
 from mmir_plugin.metrics.irstd import verdicts
 from mmir_plugin.report.pictures import COLOURS
-from mmir_plugin.seg.metric import frame_id, probability_and_truth
+from mmir_plugin.seg.metric import frame_id, probability_and_truth, save_for_frame
 
 
 @HOOKS.register_module()
@@ -54,8 +53,6 @@ class IRSTDVisualizationHook(Hook):
             if self.show:
                 runner.visualizer.show(picture, win_name=name, wait_time=self.wait_time)
             if self.test_out_dir:
-                path = Path(self.test_out_dir, f"{name}.png")
-                path.parent.mkdir(parents=True, exist_ok=True)
-                Image.fromarray(picture).save(path)
+                save_for_frame(Path(self.test_out_dir), sample, picture)
             else:
                 runner.visualizer.add_image(name.replace("/", "_"), picture)

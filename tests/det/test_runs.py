@@ -51,6 +51,24 @@ def test_tta_of_a_mirrored_set_is_the_mirrored_tta(det_config, det_checkpoint, f
     assert len(list((tmp_path / "show").iterdir())) == 3
 
 
+def test_classes_are_numbered_as_in_training_whatever_the_test_file_lists(
+    det_config, det_checkpoint, faces, tmp_path
+):
+    root = shutil.copytree(faces, tmp_path / "faces")
+    labels = json.loads((root / "test.json").read_text())
+    labels["categories"].insert(0, {"id": 0, "name": "a class with no boxes"})
+    (root / "test.json").write_text(json.dumps(labels))
+    expected = mmir_json("test", det_config, det_checkpoint)
+    assert mmir_json("test", det_config, det_checkpoint, "--data-root", root) == expected
+
+
+def test_another_batchnorm_eps_is_refused(det_config, det_checkpoint):
+    options = ("--cfg-options", "model.neck.norm_cfg.eps=1e-5")
+    assert "model.neck.norm_cfg.eps=0.001" in mmir_error(
+        "test", det_config, det_checkpoint, *options
+    )
+
+
 def test_the_card_rebuilds_the_network(det_config, det_checkpoint):
     checkpoint = torch.load(det_checkpoint, weights_only=True)
     card = Card.from_json(checkpoint["meta"][KEY])

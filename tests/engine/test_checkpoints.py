@@ -96,6 +96,56 @@ def test_resuming_a_fine_tuning_run_does_not_start_over(seg_config, whole_run, t
     assert "resumed epoch: 1" in mmir(*run, f"resume={resume}").out
 
 
+def test_a_run_that_fails_to_start_moves_nothing(seg_config, whole_run, tmp_path):
+    folder = shutil.copytree(whole_run, tmp_path / "run")
+    options = ("--cfg-options", "optim_wrapper.optimizer.lr=1e30")
+    mmir_error("train", seg_config, "--work-dir", folder, *options)
+    assert len(list(folder.glob("epoch*"))) == 3
+
+
+def test_going_back_to_a_named_checkpoint_keeps_the_later_ones(seg_config, whole_run, tmp_path):
+    folder = shutil.copytree(whole_run, tmp_path / "run")
+    outcome = mmir("train", seg_config, "--work-dir", folder, "--resume", folder / "epoch_1.pth")
+    assert "resumed epoch: 1" in outcome.out
+    assert sorted(path.name for path in folder.glob("epoch*")) == ["epoch_1.pth", "epoch_2.pth"]
+    assert sorted(path.name for path in folder.glob("before*/*")) == ["epoch_2.pth", "epoch_3.pth"]
+
+
+def test_resuming_finds_checkpoints_that_are_kept_elsewhere(seg_config, tmp_path):
+    run = ("train", seg_config, "--work-dir", tmp_path / "logs", "--resume", "--cfg-options")
+    run += (f"default_hooks.checkpoint.out_dir={tmp_path / 'big'}",)
+    mmir_json(*run, "train_cfg.max_epochs=1")
+    assert "resumed epoch: 1" in mmir(*run).out
+
+
+def test_resuming_into_another_folder_keeps_the_first_ones_best(seg_config, tmp_path):
+    run = ("train", seg_config, "--val-share", 0.25, "--work-dir")
+    mmir_json(*run, tmp_path / "a", "--cfg-options", "train_cfg.max_epochs=1")
+    checkpoint = load(tmp_path / "a/epoch_1.pth")
+    checkpoint["message_hub"]["runtime_info"]["best_score"] = -1.0
+    torch.save(checkpoint, tmp_path / "a/epoch_1.pth")
+    mmir_json(*run, tmp_path / "b", "--resume", tmp_path / "a/epoch_1.pth")
+    assert [path.parent.name for path in sorted(tmp_path.glob("*/best*"))] == ["a", "b"]
+
+
+def test_a_resumed_run_follows_the_new_length_rate_and_batch(seg_config, whole_run, tmp_path):
+    options = ["--cfg-options", "train_cfg.max_epochs=5", "optim_wrapper.optimizer.lr=1e-4"]
+    options.append("train_dataloader.batch_size=6")
+    resume = ("--resume", whole_run / "epoch_3.pth")
+    mmir_json("train", seg_config, "--work-dir", tmp_path / "a", *resume, *options)
+    mmir_json("train", seg_config, "--work-dir", tmp_path / "b", *options)
+    resumed, fresh = (load(tmp_path / run / "epoch_4.pth")["optimizer"] for run in "ab")
+    assert resumed["param_groups"][0]["lr"] == fresh["param_groups"][0]["lr"]
+
+
+def test_loader_workers_do_not_replay_the_first_epoch_after_a_resume(seg_config, tmp_path):
+    options = ("--cfg-options", "train_dataloader.num_workers=1")
+    mmir_json("train", seg_config, "--work-dir", tmp_path / "a", *options)
+    resume = ("--resume", tmp_path / "a/epoch_1.pth")
+    mmir_json("train", seg_config, "--work-dir", tmp_path / "b", *resume, *options)
+    assert_same_state(tmp_path / "a/epoch_2.pth", tmp_path / "b/epoch_2.pth")
+
+
 def test_a_nan_loss_stops_the_run_and_saves_nothing(seg_config, tmp_path):
     options = ("--cfg-options", "optim_wrapper.optimizer.lr=1e30")
     assert "NaN" in mmir_error("train", seg_config, "--work-dir", tmp_path, *options)

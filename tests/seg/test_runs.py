@@ -1,6 +1,7 @@
 """Training and testing MDAFNet as a user does, through the command."""
 
 import json
+import shutil
 
 import numpy as np
 import pytest
@@ -66,6 +67,24 @@ def test_show_dir_has_a_picture_of_each_frame(seg_config, seg_checkpoint, scenes
     assert sorted(path.stem for path in tmp_path.iterdir()) == sorted(names)
     picture = np.asarray(Image.open(tmp_path / f"{names[0]}.png"))
     assert (picture[..., 0] != picture[..., 2]).any()
+
+
+@pytest.mark.parametrize(("option", "folder"), [("--out", "."), ("--show-dir", "images")])
+def test_results_never_replace_the_data(
+    seg_config, seg_checkpoint, scenes, tmp_path, option, folder
+):
+    root = shutil.copytree(scenes, tmp_path / "scenes")
+    options = ("--data-root", root, option, root / folder)
+    assert "own files" in mmir_error("test", seg_config, seg_checkpoint, *options)
+    for path in scenes.rglob("*.png"):
+        assert (root / path.relative_to(scenes)).read_bytes() == path.read_bytes()
+
+
+def test_a_test_leaves_the_runs_saved_config_alone(seg_checkpoint):
+    config = seg_checkpoint.with_name("small.py")
+    before = config.read_text()
+    mmir_json("test", config, seg_checkpoint, "--tta")
+    assert config.read_text() == before
 
 
 def test_a_seed_repeats_a_run_and_another_does_not(seg_config, tmp_path):
@@ -147,6 +166,11 @@ def test_a_16_bit_target_reaches_the_network_through_a_stock_pipeline(tmp_path):
         (["--cfg-options", "model.neck.0.in_channels=[3,8,9,16]"], "in_channels=[3, 8, 8, 16]"),
         (["--cfg-options", "load_from=nothing.pth"], "nothing.pth"),
         (["--val-share", "2"], "--val-share"),
+        (["--cfg-options", "max_epochs=1"], "train_cfg.max_epochs"),
+        (["--cfg-options", "train_dataloader.batch_size=64"], "batch_size"),
+        (["--cfg-options", "optim_wrapper.optimizer.lr=abc"], "adam"),
+        (["--launcher", "pytorch"], "dist_train.sh"),
+        (["--seed", "-1"], "Seed"),
     ],
 )
 def test_a_mistake_gets_one_message(seg_config, options, cause):

@@ -21,7 +21,6 @@ optim_wrapper = dict(
 )
 auto_scale_lr = dict(base_batch_size=12)
 param_scheduler = [
-    dict(type="LinearLR", start_factor=0.02, by_epoch=False, end=50),
-    dict(type="CosineAnnealingLR", eta_min_ratio=0.02, by_epoch=False, begin=50),
+    dict(type="MMIRWarmupCosineLR", by_epoch=False, warmup_steps=50, start=0.02, floor=0.02)
 ]
 custom_hooks = [dict(type="EMAHook", momentum=0.02, update_buffers=True)]

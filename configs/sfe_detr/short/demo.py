@@ -7,6 +7,7 @@ model = dict(decoder=dict(num_queries=30), bbox_head=dict(num_denoising=12))
 train_pipeline, test_pipeline = _base_.train_pipeline, _base_.test_pipeline
 train_pipeline[3].update(size=size, scale=(0.9, 1.1), hsv=(0.0, 0.0, 0.0))
 test_pipeline[2].update(size=size)
+tta_pipeline = [*test_pipeline[:-2], _base_.flips]
 train_dataloader = dict(
     batch_size=4, num_workers=0, persistent_workers=False, dataset=dict(pipeline=train_pipeline)
 )
@@ -17,8 +18,7 @@ val_dataloader = val_evaluator = val_cfg = None
 train_cfg = dict(max_epochs=8)
 optim_wrapper = dict(optimizer=dict(lr=4e-4))
 param_scheduler = [
-    dict(type="LinearLR", start_factor=0.1, by_epoch=False, end=10),
-    dict(type="CosineAnnealingLR", eta_min_ratio=0.02, by_epoch=False, begin=10),
+    dict(type="MMIRWarmupCosineLR", by_epoch=False, warmup_steps=10, start=0.1, floor=0.02)
 ]
 custom_hooks = []
 default_hooks = dict(logger=dict(interval=24), checkpoint=dict(interval=8))
