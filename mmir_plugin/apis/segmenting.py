@@ -15,7 +15,7 @@ from mmir_plugin.metrics.blobs import find_blobs
 from mmir_plugin.metrics.boxes import best_first
 
 MOST_WHOLE_PIXELS = 1280 * 1024
-TILE = 1024  # smaller ones raise more false alarms: the gates pool over all that a tile shows
+TILE = 512  # the gates pool over a whole tile: larger ones lose targets, smaller add false alarms
 _OVERLAPS_IN_A_TILE = 8
 
 
