@@ -47,6 +47,7 @@ setup(
         "dev": [
             "hypothesis",
             "import-linter",
+            "markdown-it-py",
             "mypy",
             "pyirstdmetrics",
             "pytest",

@@ -9,9 +9,7 @@ from mmir_plugin.cli.options import add_command
 
 def add_commands(commands: Any) -> None:
     parser = add_command(commands, "predict", _predict)
-    parser.add_argument(
-        "model", metavar="MODEL", help="a shipped model's name, a checkpoint or an export"
-    )
+    parser.add_argument("model", metavar="MODEL", help="a checkpoint or an export")
     parser.add_argument(
         "inputs", nargs="+", type=Path, metavar="INPUT", help="an image, a folder or a video"
     )
@@ -48,7 +46,7 @@ def add_commands(commands: Any) -> None:
     network.add_argument("--device", help="as in cpu or cuda:0")
     network.add_argument("--runtime", choices=["onnxruntime", "openvino"], help="for an export")
     network.add_argument("--config", help="for a checkpoint with parts of your own")
-    network.add_argument("--plain", action="store_true", help="use no tuned path")
+    network.add_argument("--plain", action="store_true", help="run the trainable form, unfused")
 
 
 def _predict(options: argparse.Namespace) -> dict[str, Any]:
