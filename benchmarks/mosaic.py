@@ -32,11 +32,11 @@ def save(root: Path, name: str, image: np.ndarray, mask: np.ndarray) -> None:
         print(name, file=names)
 
 
-def write_sets(data_root: Path, width: int, height: int, folder: Path) -> None:
+def write_sets(data_root: Path, split: str, width: int, height: int, folder: Path) -> None:
     """The same pixels twice: `mosaic/`, and `frames/`, whose last row and column are cropped."""
     image, mask = np.zeros((2, height, width), np.uint8)
     corners = product(range(0, height, FRAME), range(0, width, FRAME))
-    for (top, left), sample in zip(corners, cycle(find_samples(data_root, "test"))):
+    for (top, left), sample in zip(corners, cycle(find_samples(data_root, split))):
         cell = np.s_[top : top + FRAME, left : left + FRAME]
         room = np.s_[: height - top, : width - left]
         image[cell] = to_three_channels(read_image(sample.image))[..., 0][room]
@@ -67,12 +67,13 @@ def main() -> None:
     parser.add_argument("model")
     parser.add_argument("data_root", type=Path)
     parser.add_argument("--size", type=int, nargs=2, default=(8000, 6000), metavar=("W", "H"))
+    parser.add_argument("--split", default="test", help="choose a tile size on train, not test")
     parser.add_argument("--tile", nargs="+", help="sides to compare, in place of the default")
     arguments = parser.parse_args()
 
     with TemporaryDirectory() as scratch:
         folder = Path(scratch)
-        write_sets(arguments.data_root, *arguments.size, folder)
+        write_sets(arguments.data_root, arguments.split, *arguments.size, folder)
         print("| Input | Pd | Fa | IoU | Seconds | Peak GiB |\n|---|---|---|---|---|---|")
         measure("frames, one by one", arguments.model, folder / "frames")
         if not arguments.tile:

@@ -4,6 +4,8 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+from PIL import Image
+
 import mmir_plugin
 from mmir_plugin.apis import runs
 from mmir_plugin.apis.configs import load_config
@@ -31,10 +33,21 @@ def demo(model: str | None = None, out: Path | None = None) -> dict[str, Any]:
 
     unseen = sorted((scenes / "images").glob("test_*"))
     predicted = predict(load_model(checkpoint), unseen, out / "predicted")
+    _contact_sheet(sorted(Path(predicted["overlays"]).iterdir())[:8], out / "overview.jpg")
     return {
         **scores,
         "checkpoint": str(checkpoint),
         "pictures": str(pictures),
         "results": predicted["results"],
         "overlays": predicted["overlays"],
+        "overview": str(out / "overview.jpg"),
     }
+
+
+def _contact_sheet(pictures: list[Path], out: Path, side: int = 256, columns: int = 4) -> None:
+    sheet = Image.new("RGB", (columns * side, len(pictures) // columns * side), "white")
+    for index, path in enumerate(pictures):
+        with Image.open(path) as picture:
+            tile = picture.resize((side - 4, side - 4), Image.Resampling.BICUBIC)
+        sheet.paste(tile, (index % columns * side + 2, index // columns * side + 2))
+    sheet.save(out, quality=88)

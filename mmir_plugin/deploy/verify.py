@@ -14,9 +14,10 @@ _SETTLED_ROWS = 0.95  # the rest may differ, since a near-tie for the last queri
 def verify(export: Runtime, source: Runtime, shapes: list[tuple[int, ...]]) -> float:
     """The largest difference on random images of these shapes, which must be within tolerance."""
     random = np.random.default_rng(0)
-    return max(
-        _compare(export, source, random.standard_normal(shape, np.float32)) for shape in shapes
-    )
+    mean, std = (np.reshape(values, (3, 1, 1)) for values in (source.card.mean, source.card.std))
+    # Within a picture's range: outside it, a trained network magnifies rounding errors.
+    batches = ((random.uniform(0, 255, shape) - mean) / std for shape in shapes)
+    return max(_compare(export, source, images.astype(np.float32)) for images in batches)
 
 
 def _compare(export: Runtime, source: Runtime, images: np.ndarray) -> float:
