@@ -5,7 +5,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from mmir_plugin.data.bad_pixels import fill_non_finite, repair_stuck, stuck_values
+from mmir_plugin.data.bad_pixels import (
+    fill_no_data,
+    fill_non_finite,
+    outlying_extremes,
+    repair_stuck,
+    stuck_values,
+)
 from mmir_plugin.errors import InputError
 
 NOISE_LEVELS = 3  # grey levels that one sigma of noise may take up
@@ -30,12 +36,13 @@ def scale_intensity(pixels: np.ndarray, value_range: Sequence[float] | None = No
         return pixels
     check_value_range(value_range)
 
-    frame = pixels.astype(np.float32)  # the one copy: all that follows works in place
+    with np.errstate(over="ignore"):  # float64's limits mean "no data", as infinities do
+        frame = pixels.astype(np.float32)  # the one copy: all that follows works in place
     fill_non_finite(frame, _grid(frame))
     if value_range is None:
         # Tried before the repair too, so that a lone 0 or 255 stays as it would in uint8.
         step = _eight_bit_step(frame, pixels.dtype)
-        if step is None and repair_stuck(frame):
+        if step is None and _repair(frame):
             step = _eight_bit_step(frame, pixels.dtype)
         if step is not None:
             frame /= step
@@ -62,6 +69,14 @@ def _grid(frame: np.ndarray) -> np.ndarray:
     return frame[::stride, ::stride]
 
 
+def _repair(frame: np.ndarray) -> bool:
+    """Fills no-data regions and stuck pixels. Says whether there were any."""
+    sample = _grid(frame)
+    measured = ~np.isin(sample, stuck_values(frame) + outlying_extremes(frame, sample))
+    filled = fill_no_data(frame, sample)
+    return repair_stuck(frame, _noise_sigma(sample, measured)) or filled
+
+
 def _eight_bit_step(frame: np.ndarray, stored_as: np.dtype) -> float | None:
     """What one grey level is worth, if the frame is an 8-bit picture in a deeper type."""
     if frame.min() < 0:
@@ -82,7 +97,8 @@ def _eight_bit_step(frame: np.ndarray, stored_as: np.dtype) -> float | None:
 
 def _scene_range(frame: np.ndarray) -> tuple[float, float]:
     """From just under the scene's bulk to its brightest target, but never narrow beside noise."""
-    sample, stuck = _grid(frame), stuck_values(frame)
+    sample = _grid(frame)
+    stuck = stuck_values(frame) + outlying_extremes(frame, sample)
     live = ~np.isin(sample, stuck)
     if live.mean() < 0.5:  # then black or white is the scene, not a fault in it
         live[...], stuck = True, []

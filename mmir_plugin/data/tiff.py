@@ -41,7 +41,7 @@ def orientation(page: Any) -> int:
 
 
 def decode(page: Any) -> np.ndarray:
-    """H x W or H x W x C pixels, in which larger means brighter."""
+    """H x W or H x W x C pixels, in which larger means brighter and NaN means no data."""
     from tifffile import PHOTOMETRIC
 
     ends = map(sum, zip(page.dataoffsets, page.databytecounts, strict=True))
@@ -62,8 +62,13 @@ def decode(page: Any) -> np.ndarray:
             raise ValueError("CMYK is read at 8 bits only; save it as RGB")
         inks = Image.frombytes("CMYK", (page.imagewidth, page.imagelength), pixels.tobytes())
         return np.array(inks.convert("RGB"))
+    # Masks often tag their background, 0, and 8-bit pictures have no value to spare.
+    no_data = pixels == page.nodata if page.nodata and pixels.itemsize > 1 else np.False_
     # tifffile itself tags a boolean array as white-on-zero, though True is what was marked.
     saved_boolean_array = pixels.dtype == bool and page.is_shaped
     if page.photometric == PHOTOMETRIC.MINISWHITE and not saved_boolean_array:
         pixels = -pixels if pixels.dtype.kind == "f" else ~pixels
+    if no_data.any():
+        pixels = pixels.astype(np.result_type(pixels.dtype, np.float32))
+        pixels[no_data] = np.nan
     return pixels * np.uint8(255) if pixels.dtype == bool else pixels

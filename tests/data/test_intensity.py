@@ -2,6 +2,7 @@ import tracemalloc
 
 import numpy as np
 import pytest
+import tifffile
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
@@ -153,3 +154,56 @@ def test_real_targets_stand_out_as_much_from_a_14_bit_sensor(real_data):
             for pixels in (picture, scale_intensity(frame))
         )
         assert after > before / 2, sample.id
+
+
+@pytest.mark.parametrize(("sigma", "height"), [(0.35, 2400), (0.4, 600), (0.45, 600)])
+def test_a_sharp_target_at_the_top_of_a_normalised_frame_is_kept(sigma, height):
+    rows, columns = np.mgrid[-50:46, -40:88]
+    frame = sky(8, slope=400) + height * np.exp(-(rows**2 + columns**2) / (2 * sigma**2))
+    frame = np.rint((frame - frame.min()) / np.ptp(frame) * 65535).astype(np.uint16)
+    assert scale_intensity(frame)[50, 40] > 250
+
+
+def test_hot_pixels_on_rough_ground_are_all_repaired():
+    ground = gaussian_filter(np.random.default_rng(1).normal(0, 600, (96, 128)), 1.5)
+    frame = (sky() + ground).astype(np.uint16)
+    clean = scale_intensity(frame)
+    frame[::9, ::9] = 16383
+    assert np.abs(scale_intensity(frame) - clean).max() < 60
+
+
+@pytest.mark.parametrize("width", [1, 4, 80])
+@pytest.mark.parametrize("value", [-9999, 9999, np.finfo("f4").min, np.finfo("f8").min])
+def test_a_no_data_border_is_a_nan_border(value, width):
+    frame = sky(slope=300) * 0.003
+    frame[40:43, 100:103] += 2
+    frame[:, :width] = np.nan
+    expected = scale_intensity(frame)
+    if value > 0 and width == 1:  # too little to tell from a target
+        expected[:, 0] = 255
+    frame[:, :width] = value
+    np.testing.assert_allclose(scale_intensity(frame), expected, atol=1)
+
+
+def test_a_flat_hot_object_is_white_and_does_not_set_the_range():
+    frame = sky(slope=300)
+    clean = scale_intensity(frame)
+    frame[30:50, 50:70] = 30000
+    scaled = scale_intensity(frame)
+    assert (scaled[30:50, 50:70] == 255).all()
+    np.testing.assert_allclose(scaled[:30], clean[:30], atol=2)
+
+
+@pytest.mark.parametrize(("dtype", "value"), [("f4", -9999), ("i2", -32768), ("u2", 6900)])
+def test_a_tiffs_no_data_value_is_read_as_nan(dtype, value, tmp_path):
+    frame = sky().astype(dtype)
+    frame[:, :4] = value
+    tifffile.imwrite(tmp_path / "a.tif", frame, extratags=[(42113, "s", 0, str(value))])
+    np.testing.assert_array_equal(
+        read_image(tmp_path / "a.tif"), np.where(frame == value, np.nan, frame)
+    )
+
+
+def test_a_mask_may_tag_its_background_as_no_data(tmp_path):
+    tifffile.imwrite(tmp_path / "a.tif", np.eye(5, dtype="u2"), extratags=[(42113, "s", 0, "0")])
+    np.testing.assert_array_equal(read_mask(tmp_path / "a.tif"), np.eye(5))
