@@ -103,6 +103,12 @@ def open_network(
 ) -> tuple["nn.Module", Card]:
     """A checkpoint's network, trainable and with its weights, and its card."""
     network, card = _from_card(path) if config is None else _from_config(path, config)
+    if card.foreign_steps:
+        raise InputError(
+            f"The test pipeline of {config or path} has steps that predict and export cannot "
+            f"repeat: {card.foreign_steps}. Give --config a config without them, which resizes, "
+            "if at all, with ResizeFrame(size=(height, width)). `mmir test` runs any pipeline."
+        )
     return network, card if queries is None else _set_queries(network, card, queries)
 
 

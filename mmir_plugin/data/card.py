@@ -1,7 +1,7 @@
 """The model card: what it takes to rebuild and feed a trained network, as JSON."""
 
 import json
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from mmir_plugin.errors import InputError
@@ -19,6 +19,7 @@ class Card:
         mean, std: Per RGB channel, applied to values in 0..255.
         size: The input's height and width, or `None` for each image's own.
         value_range: The values that map to 0 and 255, or `None` for the automatic rule.
+        foreign_steps: The test pipeline's steps that the fields above cannot describe.
     """
 
     task: str
@@ -29,6 +30,7 @@ class Card:
     size: list[int] | None
     value_range: list[float] | None
     threshold: float
+    foreign_steps: list[str] = field(default_factory=list)
 
     def to_json(self) -> str:
         return json.dumps({"format": FORMAT, **asdict(self)})

@@ -9,12 +9,29 @@ from mmir_plugin.data.card import Card
 from mmir_plugin.engine.transforms import step_type
 from mmir_plugin.nn.parts import describe
 
+# With ScaleFrame and one resize, these are the steps that prediction can do without a toolbox.
+_PLAIN_STEPS = {
+    "LoadFrame",
+    "LoadImageFromFile",
+    "LoadImageFromNDArray",
+    "LoadAnnotations",
+    "PackDetInputs",
+    "PackSegInputs",
+}
+
 
 def card_for(config: Config, classes: Sequence[str]) -> Card:
     model = config.model
     segmenting = "decode_head" in model
     preprocessor = model.get("data_preprocessor") or {}
-    steps = {step_type(step): step for step in _test_pipeline(config)}
+    size, value_range, foreign_steps = None, None, []
+    for step in _test_pipeline(config):
+        if (name := _name(step)) == "ScaleFrame":
+            value_range = step.get("value_range")
+        elif size is None and (stretched := _stretched_size(step)):
+            size = stretched
+        elif name not in _PLAIN_STEPS:
+            foreign_steps.append(name)
     options = model.decode_head if segmenting else model.get("test_cfg") or {}
     return Card(
         task="segmentation" if segmenting else "detection",
@@ -23,10 +40,28 @@ def card_for(config: Config, classes: Sequence[str]) -> Card:
         classes=list(classes),
         mean=list(preprocessor.get("mean") or [0.0] * 3),
         std=list(preprocessor.get("std") or [1.0] * 3),
-        size=steps.get("ResizeFrame", {}).get("size"),
-        value_range=steps.get("ScaleFrame", {}).get("value_range"),
+        size=size,
+        value_range=value_range,
         threshold=options.get("threshold") or 0.5,
+        foreign_steps=foreign_steps,
     )
+
+
+def _name(step: Mapping[str, Any]) -> str:
+    """Without its scope, whether the config gives a name or the class itself."""
+    kind = step_type(step)
+    return getattr(kind, "__name__", str(kind)).rpartition(".")[2]
+
+
+def _stretched_size(step: Mapping[str, Any]) -> list[int] | None:
+    """The height and width, if the step stretches every image to them."""
+    if _name(step) == "ResizeFrame":
+        return list(step["size"])
+    bilinear = step.get("interpolation", "bilinear") == "bilinear"
+    if _name(step) != "Resize" or step.get("keep_ratio") or not bilinear or not step.get("scale"):
+        return None
+    scale = step["scale"]  # width first
+    return [scale, scale] if isinstance(scale, int) else [scale[1], scale[0]]
 
 
 def _test_pipeline(config: Config) -> list[Mapping[str, Any]]:

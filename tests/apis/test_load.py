@@ -10,7 +10,7 @@ from mmengine.registry import MODELS
 
 import mmir_plugin
 from mmir_plugin.apis.configs import load_config
-from mmir_plugin.apis.load import open_runtime
+from mmir_plugin.apis.load import open_network, open_runtime
 from mmir_plugin.data.card import KEY
 from mmir_plugin.errors import InputError
 from tests.deploy.cases import images, imported_by, untrained
@@ -154,3 +154,15 @@ def test_a_missing_or_cut_off_file_is_named(seg_checkpoint, tmp_path):
     path.write_bytes(seg_checkpoint.read_bytes()[:5000])
     with pytest.raises(InputError, match="cut off"):
         open_runtime(path)
+
+
+def test_a_step_that_no_card_describes_stops_predict_and_export(
+    seg_checkpoint, seg_config, tmp_path
+):
+    config = load_config(seg_config)
+    config.test_dataloader.dataset.pipeline.insert(2, dict(type="CLAHE"))
+    config.dump(tmp_path / "clahe.py")
+    with pytest.raises(InputError, match=r"CLAHE.*ResizeFrame"):
+        open_runtime(seg_checkpoint, config=tmp_path / "clahe.py")
+    with pytest.raises(InputError, match=r"CLAHE.*ResizeFrame"):
+        open_network(edited(seg_checkpoint, tmp_path, foreign_steps=["CLAHE"]))
