@@ -1,13 +1,14 @@
 """Finds boxes, in the whole image or in a pyramid of tiles whose top is the whole image."""
 
 from collections.abc import Iterator
+from itertools import count
 from typing import NamedTuple
 
 import numpy as np
 from tqdm import tqdm
 
 from mmir_plugin.apis.feeding import run_network, side_against_shrinking
-from mmir_plugin.apis.merging import merge_boxes
+from mmir_plugin.apis.merging import are_parts, merge_boxes
 from mmir_plugin.apis.prediction import Prediction
 from mmir_plugin.data.boxes import decode_detections
 from mmir_plugin.data.card import Card
@@ -58,7 +59,7 @@ def _in_tiles(
     """The merged boxes, and whether they filled the queries in some tile."""
     sightings, saturated = [], False
     tiles = list(_pyramid((image.shape[0], image.shape[1]), side))
-    for tile, smallest in tqdm(tiles, "Tiles", leave=False, delay=2, disable=None):
+    for tile, _, smallest in tqdm(tiles, "Tiles", leave=False, delay=2, disable=None):
         pixels = image[tile.window]
         shown, scale = _unstretched(pixels, runtime.card)
         found, queries = _in_one_pass(runtime, shown, threshold)
@@ -71,19 +72,21 @@ def _in_tiles(
 
     found = _Found(*map(np.concatenate, zip(*sightings, strict=True)))
     sources = np.repeat(np.arange(len(tiles)), [len(seen.boxes) for seen in sightings])
-    return found.only(merge_boxes(*found, sources)), saturated
+    kept = merge_boxes(*found, sources)
+    found, levels = found.only(kept), np.array([level for _, level, _ in tiles])[sources[kept]]
+    return found.only(~are_parts(*found, levels)), saturated
 
 
-def _pyramid(size: tuple[int, int], side: int) -> Iterator[tuple[Tile, float]]:
-    """Ever larger tiles, each with the side of the smallest box that it may report.
+def _pyramid(size: tuple[int, int], side: int) -> Iterator[tuple[Tile, int, float]]:
+    """Ever larger tiles, each with its level and the side of the smallest box that it may report.
 
     A level sees whole whatever fits its overlap. The next is there for larger things, and would
     place much smaller ones too roughly for them to be recognised as the same.
     """
     smallest = 0.0
-    while True:
+    for level in count():
         overlap = side // _OVERLAPS_IN_A_TILE
-        yield from ((tile, smallest) for tile in cut_tiles(size, side, overlap))
+        yield from ((tile, level, smallest) for tile in cut_tiles(size, side, overlap))
         if side >= max(size):
             return
         side, smallest = side * _GROWTH, overlap / _GROWTH

@@ -3,9 +3,11 @@
 import numpy as np
 from scipy.spatial import KDTree
 
-from mmir_plugin.metrics.boxes import best_first, iou
+from mmir_plugin.metrics.boxes import best_first, iou, share_inside
 
 SAME_OBJECT_IOU = 0.4
+PART_SHARE = 0.8  # of a box, inside the object that it is a part of
+WHOLE_SCORE = 0.75  # of the part's score: a doubtful large box must not wipe out a sure crowd
 
 
 def merge_boxes(
@@ -31,3 +33,21 @@ def merge_boxes(
         else:
             seen_by[index] = {tile}
     return np.array(list(seen_by), int)
+
+
+def are_parts(
+    boxes: np.ndarray, scores: np.ndarray, labels: np.ndarray, levels: np.ndarray
+) -> np.ndarray:
+    """Which boxes lie inside one of their class, about as sure or surer, from a coarser level.
+
+    A tile that shows only a piece of a large face may take that piece for a small one.
+    """
+    nearby = KDTree((boxes[:, :2] + boxes[:, 2:]) / 2)
+    reach = (boxes[:, 2:] - boxes[:, :2]).max(axis=1) / 2
+    parts = np.zeros(len(boxes), bool)
+    for whole in np.flatnonzero(levels):
+        near = np.array(nearby.query_ball_point(nearby.data[whole], reach[whole], p=np.inf), int)
+        lesser = (levels[near] < levels[whole]) & (WHOLE_SCORE * scores[near] < scores[whole])
+        near = near[lesser & (labels[near] == labels[whole])]
+        parts[near] |= share_inside(boxes[near], boxes[[whole]])[:, 0] >= PART_SHARE
+    return parts

@@ -82,3 +82,11 @@ def test_a_threshold_of_zero_keeps_every_box():
 
 def test_an_empty_panorama_has_no_detections():
     assert Model(Squares())(np.zeros((1, 3000), np.uint8)).detections == []
+
+
+def test_a_detail_that_only_fine_tiles_resolve_is_not_a_second_face():
+    face, image = (200, 100, 600, 500), np.zeros((900, 900), np.uint8)
+    image[100:500, 200:600] = 220
+    image[291:311, 391:411] = 0
+    image[293:309, 393:409] = 220  # an island, whose moat is lost in shrinking
+    assert_each_found_once(Model(Squares())(image), [face])

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mmir_plugin.apis import merging
-from mmir_plugin.apis.merging import merge_boxes
+from mmir_plugin.apis.merging import are_parts, merge_boxes
 
 
 def merged(boxes, tiles, labels=None):
@@ -53,3 +53,17 @@ def test_a_panoramas_boxes_are_compared_only_with_their_neighbours(monkeypatch):
     faces = [[12 * n, 0, 12 * n + 10, 10] for n in range(3000)]
     assert merged(faces * 2, tiles=[0] * 3000 + [1] * 3000) == list(range(3000))
     assert sum(pairs) <= 3 * 3000
+
+
+def test_a_part_is_inside_a_sure_box_of_its_class_from_a_coarser_level():
+    def is_part(box=(10, 10, 40, 40), score=0.7, label=0, level=0):
+        boxes = np.array([(0, 0, 100, 100), box], float)
+        parts = are_parts(boxes, *map(np.array, ([0.6, score], [0, label], [1, level])))
+        assert not parts[0]
+        return parts[1]
+
+    assert is_part()
+    assert not is_part(box=(80, 10, 110, 40))
+    assert not is_part(score=0.9)
+    assert not is_part(label=1)
+    assert not is_part(level=1)
