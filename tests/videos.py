@@ -17,6 +17,15 @@ def write_video(path, frames, codec="ffv1", stored="gray", given="gray", rate=10
     return path
 
 
+def damage_jpeg(path, frame):
+    """Zeroes one frame of a Motion JPEG file."""
+    with av.open(str(path)) as file:
+        packet = list(file.demux(video=0))[frame]
+    with path.open("r+b") as file:
+        file.seek(packet.pos)
+        file.write(bytes(packet.size))
+
+
 def decode_video(path):
     """The RGB frames, and their rate."""
     with av.open(str(path)) as file:

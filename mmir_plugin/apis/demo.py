@@ -32,7 +32,7 @@ def demo(model: str | None = None, out: Path | None = None) -> dict[str, Any]:
     scores = runs.test(config, checkpoint, out=out / "predictions", show_dir=pictures)
 
     unseen = sorted((scenes / "images").glob("test_*"))
-    predicted = predict(load_model(checkpoint), unseen, out / "predicted")
+    predicted = predict(load_model(checkpoint), unseen, out / "predicted", overwrite=True)
     _contact_sheet(sorted(Path(predicted["overlays"]).iterdir())[:8], out / "overview.jpg")
     return {
         **scores,

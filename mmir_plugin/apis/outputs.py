@@ -2,6 +2,7 @@
 
 import io
 import os
+from collections.abc import Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from pathlib import Path
@@ -54,12 +55,21 @@ class Outputs(ExitStack):
 
     Args:
         folders: Those of `MASKS`, `PROBABILITIES` and `OVERLAYS` that are wanted.
+        inputs, overwrite: As `OutputFolder` takes them.
     """
 
-    def __init__(self, root: Path, folders: list[str], coco: CocoIds | None) -> None:
+    def __init__(
+        self,
+        root: Path,
+        folders: list[str],
+        coco: CocoIds | None,
+        inputs: Sequence[Path],
+        *,
+        overwrite: bool,
+    ) -> None:
         super().__init__()
         self._names = [RESULTS, *folders, *([COCO_RESULTS] if coco else [])]
-        self._folder = OutputFolder(root, self._names)
+        self._folder = OutputFolder(root, self._names, inputs, overwrite=overwrite)
         self._results = self._folder.reserve(RESULTS)
         self._results.touch()
         self._coco = coco

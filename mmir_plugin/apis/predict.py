@@ -13,23 +13,27 @@ from tqdm import tqdm
 from mmir_plugin.apis.coco_ids import CocoIds
 from mmir_plugin.apis.model import Model
 from mmir_plugin.apis.outputs import MASKS, OVERLAYS, PROBABILITIES, Failure, Frame, Outputs
-from mmir_plugin.data.frames import Input, find_inputs, is_sequence, read_frames
+from mmir_plugin.data.frames import Input, find_inputs, intact, is_sequence, read_past_damage
 from mmir_plugin.data.output_folder import output_root
 from mmir_plugin.errors import InputError, listing
 
 logger = logging.getLogger(__name__)
 
+_TOO_LARGE_TO_READ = "there is not enough memory to read it"
+_TOO_LARGE_TO_RUN = "there is not enough memory for it. Give a smaller --tile, such as 512"
+
 
 def predict(
     model: Model,
-    inputs: Sequence[str | Path],
+    inputs: str | Path | Iterable[str | Path],
     out: str | Path,
     *,
     probabilities: bool = False,
     overlays: bool = True,
     coco: str | Path | None = None,
+    overwrite: bool = False,
 ) -> dict[str, Any]:
-    """Writes results for images, folders and videos to `out`, in place of the last run's.
+    """Writes results for images, folders and videos to `out`.
 
     Returns the counts of 'frames', 'detections', 'saturated' frames and 'failed' ones, and the
     path of each output. A file that cannot be read is reported, and stops nothing.
@@ -37,17 +41,19 @@ def predict(
     Args:
         probabilities: Whether to write an infrared model's probability maps too.
         coco: A COCO annotation file, with whose ids to write `detections.json`.
+        overwrite: Whether to replace other inputs' results. Those of the same inputs always are.
     """
     # Whatever can be refused is refused before the last run's results are removed.
     out, folders = Path(out), _folders(model, probabilities, overlays)
-    _check_not_results(inputs, out)
-    found = find_inputs(inputs)
+    given = [Path(inputs)] if isinstance(inputs, str | Path) else list(map(Path, inputs))
+    _check_not_results(given, out)
+    found = find_inputs(given)
     sources = chain([next(found)], found)
-    paths = (source.path for source in find_inputs(inputs))
+    paths = (source.path for source in find_inputs(given, quiet=True))
     ids = CocoIds(Path(coco), paths, model.card.classes) if coco else None
 
     try:
-        with Outputs(out, folders, ids) as outputs:
+        with Outputs(out, folders, ids, given, overwrite=overwrite) as outputs:
             counts = _run(model, sources, outputs)
     except OSError as error:
         raise InputError(
@@ -72,8 +78,8 @@ def _folders(model: Model, probabilities: bool, overlays: bool) -> list[str]:
     return [folder for folder in wanted if wanted[folder]]
 
 
-def _check_not_results(inputs: Sequence[str | Path], out: Path) -> None:
-    if results := [path for path in inputs if output_root(Path(path)) == out.resolve()]:
+def _check_not_results(inputs: Sequence[Path], out: Path) -> None:
+    if results := [path for path in inputs if output_root(path) == out.resolve()]:
         raise InputError(
             f"These inputs are the last run's results in {out}, which this run would replace. "
             f"Leave them out, or choose another --out:{listing(results, 5)}"
@@ -87,8 +93,10 @@ def _run(model: Model, sources: Iterable[Input], outputs: Outputs) -> dict[str, 
             if isinstance(item, Frame):
                 try:
                     prediction = model.find(item.image)
-                except (InputError, MemoryError) as error:
+                except InputError as error:
                     item = _failure(item.source, item.index, error)
+                except MemoryError:
+                    item = _failure(item.source, item.index, _TOO_LARGE_TO_RUN)
                 else:
                     later(outputs.write, item, prediction)
                     counts["frames"] += 1
@@ -105,19 +113,21 @@ def _read(model: Model, sources: Iterable[Input]) -> Iterator[Frame | Failure]:
     for source in sources:
         index, in_sequence = 0, is_sequence(source.path)
         try:
-            for pixels in read_frames(source.path):
-                # One frame that cannot be scaled leaves the rest of its sequence usable.
+            for pixels in read_past_damage(source.path):
+                # One frame that cannot be decoded or scaled leaves the rest of its sequence usable.
                 try:
-                    yield Frame(source, index, in_sequence, model.prepare(pixels))
+                    yield Frame(source, index, in_sequence, model.prepare(intact(pixels)))
                 except InputError as error:
                     yield _failure(source, index, error)
                 index += 1
-        except (InputError, MemoryError) as error:
+        except InputError as error:
             yield _failure(source, index, error)
+        except MemoryError:
+            yield _failure(source, index, _TOO_LARGE_TO_READ)
 
 
-def _failure(source: Input, index: int, error: Exception) -> Failure:
-    message = "there is not enough memory for it" if isinstance(error, MemoryError) else str(error)
+def _failure(source: Input, index: int, cause: InputError | str) -> Failure:
+    message = str(cause)
     named = message if str(source.path) in message else f"{source.path}: {message}"
     return Failure(source, index, named)
 

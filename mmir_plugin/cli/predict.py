@@ -15,8 +15,9 @@ def add_commands(commands: Any) -> None:
     )
 
     output = parser.add_argument_group("what to write")
+    output.add_argument("--out", type=Path, required=True, metavar="DIR", help="for the results")
     output.add_argument(
-        "--out", type=Path, required=True, metavar="DIR", help="replaces an earlier run's results"
+        "--overwrite", action="store_true", help="replace the results of other inputs in DIR"
     )
     output.add_argument(
         "--probabilities", action="store_true", help="infrared only: 16-bit probability maps too"
@@ -72,4 +73,5 @@ def _predict(options: argparse.Namespace) -> dict[str, Any]:
         probabilities=options.probabilities,
         overlays=not options.no_overlays,
         coco=options.coco,
+        overwrite=options.overwrite,
     )

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,9 @@ Colour = tuple[int, int, int]
 
 _DETECTED: Colour = (60, 255, 60)
 _DARK: Colour = (0, 0, 0)
-_TINY_STROKES = 12  # a box up to this many line widths across would hide what it holds
+_STROKES_ACROSS = 12  # a box fewer line widths across than this would hide what it holds
+_FEW_PIXELS = 6
+_BURIED = 0.05  # the share of a neighbour that a caption may not cover
 
 
 def draw_targets(image: np.ndarray, boxes_by_colour: Mapping[Colour, np.ndarray]) -> np.ndarray:
@@ -23,20 +26,47 @@ def draw_targets(image: np.ndarray, boxes_by_colour: Mapping[Colour, np.ndarray]
     canvas = _Canvas(image)
     for colour, boxes in boxes_by_colour.items():
         for box in np.reshape(boxes, (-1, 4)).tolist():
-            canvas.ring(box, colour)
+            canvas.ring(box, colour, canvas.stroke)
     return np.array(canvas.picture)
 
 
 def draw_detections(image: np.ndarray, detections: Iterable[Mapping[str, Any]]) -> np.ndarray:
-    """Like `draw_targets`, but what is large enough gets a box with its label and score."""
+    """Like `draw_targets` for tiny infrared targets, which are those with a 'centroid'.
+
+    Other things come in crowds, so their lines are thin enough for their own size. They get a box,
+    unless a few pixels wide, and their label and score where there is room, the best first.
+    """
     canvas = _Canvas(image)
-    for found in sorted(detections, key=lambda found: found["score"]):  # the best on top
-        x1, y1, x2, y2 = found["box"]
-        if max(x2 - x1, y2 - y1) <= _TINY_STROKES * canvas.stroke:
-            canvas.ring(found["box"], _DETECTED)
+    ranked = sorted(detections, key=lambda found: -found["score"])
+    captions = []
+    for found in ranked:
+        x1, y1, x2, y2 = box = found["box"]
+        short, long = sorted((x2 - x1, y2 - y1))
+        stroke = max(1, min(canvas.stroke, int(short / _STROKES_ACROSS)))
+        if "centroid" in found and long <= _STROKES_ACROSS * canvas.stroke:
+            canvas.ring(box, _DETECTED, canvas.stroke)
+        elif long <= _FEW_PIXELS:
+            canvas.ring(box, _DETECTED, stroke)
         else:
-            canvas.box(found["box"], _DETECTED, f"{found['label']} {found['score']:.2f}")
+            canvas.box(box, _DETECTED, stroke)
+            captions.append((f"{found['label']} {found['score']:.2f}", box, stroke))
+
+    boxes = np.reshape([found["box"] for found in ranked], (-1, 4))
+    bearable = _BURIED * np.prod(boxes[:, 2:] - boxes[:, :2], axis=1)
+    written = np.empty((0, 4))
+    for text, box, stroke in captions:
+        place = canvas.caption_place(text, box, stroke)
+        buried = (_covered(boxes, place) > bearable) & (boxes != box).any(axis=1)
+        if not buried.any() and not _covered(written, place).any():
+            canvas.caption(text, place, _DETECTED, stroke)
+            written = np.vstack([written, place])
     return np.array(canvas.picture)
+
+
+def _covered(boxes: np.ndarray, place: Sequence[int]) -> np.ndarray:
+    """The area of each box that lies in `place`."""
+    sides = np.minimum(boxes[:, 2:], place[2:]) - np.maximum(boxes[:, :2], place[:2])
+    return sides.clip(0).prod(axis=1)
 
 
 class _Canvas:
@@ -51,31 +81,40 @@ class _Canvas:
         self.pen = ImageDraw.Draw(self.picture)
         self.stroke = max(1, round(max(self.picture.size) / 320))
 
-    def ring(self, box: Sequence[float], colour: Colour) -> None:
+    def ring(self, box: Sequence[float], colour: Colour, stroke: int) -> None:
         x1, y1, x2, y2 = box
         x, y = (x1 + x2 - 1) / 2, (y1 + y2 - 1) / 2
-        radius = np.hypot(x2 - x1, y2 - y1) / 2 + 5 * self.stroke
+        radius = np.hypot(x2 - x1, y2 - y1) / 2 + 5 * stroke
         for ink, rim in ((_DARK, 1), (colour, 0)):
             reach = radius + rim
             bounds = [round(edge) for edge in (x - reach, y - reach, x + reach, y + reach)]
-            self.pen.ellipse(bounds, outline=ink, width=self.stroke + 2 * rim)
+            self.pen.ellipse(bounds, outline=ink, width=stroke + 2 * rim)
 
-    def box(self, box: Sequence[float], colour: Colour, caption: str) -> None:
+    def box(self, box: Sequence[float], colour: Colour, stroke: int) -> None:
         x1, y1, x2, y2 = map(round, box)
         for ink, rim in ((_DARK, 1), (colour, 0)):
-            reach = self.stroke + rim
+            reach = stroke + rim
             bounds = (x1 - reach, y1 - reach, x2 - 1 + reach, y2 - 1 + reach)
-            self.pen.rectangle(bounds, outline=ink, width=self.stroke + 2 * rim)
+            self.pen.rectangle(bounds, outline=ink, width=stroke + 2 * rim)
 
-        font = _font(max(10, 5 * self.stroke))
-        _, _, width, height = font.getbbox(caption)
-        left = max(0, min(x1 - self.stroke, self.picture.width - width))
-        above = y1 - self.stroke - height - 1
-        top = above if above >= 0 else min(y2 + self.stroke, self.picture.height - height)
-        self.pen.rectangle((left, top, left + width, top + height), fill=_DARK)
-        self.pen.text((left, top), caption, fill=colour, font=font)
+    def caption_place(self, text: str, box: Sequence[float], stroke: int) -> list[int]:
+        """The corners of a caption above the box, or below it at the top of the picture."""
+        x1, y1, _, y2 = map(round, box)
+        _, _, width, height = _font(stroke).getbbox(text)
+        left = max(0, min(x1 - stroke, self.picture.width - width))
+        above = y1 - stroke - height - 1
+        top = above if above >= 0 else min(y2 + stroke, self.picture.height - height)
+        return [left, top, left + width, top + height]
+
+    def caption(self, text: str, place: Sequence[int], colour: Colour, stroke: int) -> None:
+        self.pen.rectangle(place, fill=_DARK)
+        self.pen.text((place[0], place[1]), text, fill=colour, font=_font(stroke))
 
 
 @cache
-def _font(size: int) -> Any:
-    return ImageFont.load_default(size)
+def _font(stroke: int) -> Any:
+    """DejaVu Sans has accents, Greek and Cyrillic, unlike Pillow's own font. It lacks CJK."""
+    import matplotlib
+
+    file = Path(matplotlib.get_data_path(), "fonts/ttf/DejaVuSans.ttf")
+    return ImageFont.truetype(str(file), max(10, 5 * stroke))

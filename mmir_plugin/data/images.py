@@ -2,18 +2,23 @@
 
 import threading
 from collections.abc import Generator, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
-from PIL import ExifTags, Image
+from PIL import ExifTags, Image, ImageSequence
 
 from mmir_plugin.data import tiff
 from mmir_plugin.errors import InputError
 
-IMAGE_SUFFIXES = (".bmp", ".jpeg", ".jpg", ".pgm", ".png", ".tif", ".tiff", ".webp")
+IMAGE_SUFFIXES = (
+    *(".bmp", ".gif", ".jfif", ".jp2", ".jpeg", ".jpg", ".pgm"),
+    *(".png", ".pnm", ".ppm", ".tif", ".tiff", ".webp"),
+)
 MAX_PIXELS = 250_000_000
 
+_FORMATS = ("PNG", "JPEG", "BMP", "PPM", "WEBP", "GIF", "JPEG2000")
 _PNG_DEPTH_OFFSET = 24
 _PILLOW_LIMIT_LOCK = threading.Lock()
 # EXIF orientations, by what puts them right. The axes are swapped first.
@@ -27,7 +32,7 @@ def read_image(path: str | Path) -> np.ndarray:
 
 
 def read_pages(path: str | Path) -> Generator[np.ndarray, None, None]:
-    """Each frame of a multi-page TIFF in turn, as `read_image` gives it; one for other files."""
+    """Each frame of a multi-page TIFF or an animation, as `read_image` gives it; else one."""
     with _naming_failures(path):
         if tiff.is_tiff(path):
             for page in tiff.pages(path):
@@ -36,8 +41,20 @@ def read_pages(path: str | Path) -> Generator[np.ndarray, None, None]:
         else:
             with _open(path) as image:
                 orientation = _orientation(image)
-                pixels = _decode(image, path)
-            yield _upright(_without_alpha(pixels), orientation)
+                for frame in ImageSequence.Iterator(image) if _is_animation(image) else [image]:
+                    _check_size(path, frame.height, frame.width)  # a GIF's may grow
+                    yield _upright(_without_alpha(_decode(frame, path)), orientation)
+
+
+def has_several_pages(path: str | Path) -> bool:
+    """Whether `read_pages` would give more than one frame, going by the header."""
+    with suppress(Exception):  # reading the file will say what is wrong with it
+        if tiff.is_tiff(path):
+            with closing(tiff.pages(path)) as pages:
+                return len(list(islice(pages, 2))) == 2
+        with _open(path) as image:
+            return _is_animation(image)
+    return False
 
 
 def image_size(path: str | Path) -> tuple[int, int]:
@@ -86,7 +103,7 @@ def _open(path: str | Path) -> Iterator[Image.Image]:
     with _PILLOW_LIMIT_LOCK:
         limit, Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS, None
         try:
-            image = Image.open(path, formats=("PNG", "JPEG", "BMP", "PPM", "WEBP"))
+            image = Image.open(path, formats=_FORMATS)
         finally:
             Image.MAX_IMAGE_PIXELS = limit
     with image:
@@ -99,9 +116,20 @@ def _orientation(image: Image.Image) -> int:
     return Image.Image.getexif(image).get(ExifTags.Base.Orientation, 1)
 
 
+def _is_animation(image: Image.Image) -> bool:
+    # The further pictures in a camera's JPEG, which Pillow calls MPO, are previews and depth maps.
+    return image.format != "MPO" and getattr(image, "is_animated", False)
+
+
 def _decode(image: Image.Image, path: str | Path) -> np.ndarray:
-    if image.format == "PNG" and (data := Path(path).read_bytes())[_PNG_DEPTH_OFFSET] == 16:
-        import imagecodecs  # Pillow keeps only 8 bits of 16-bit colour
+    # Pillow keeps only 8 bits of 16-bit colour.
+    if image.format == "JPEG2000":
+        import imagecodecs
+
+        return imagecodecs.jpeg2k_decode(Path(path).read_bytes())
+    still_png = image.format == "PNG" and not _is_animation(image)
+    if still_png and (data := Path(path).read_bytes())[_PNG_DEPTH_OFFSET] == 16:
+        import imagecodecs
 
         return imagecodecs.png_decode(data)
     if image.mode == "1":

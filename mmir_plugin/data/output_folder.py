@@ -1,19 +1,23 @@
 """A folder of results that remembers what was written to it.
 
-A hidden ledger lists the names that a run claimed, then each file with its checksum. So the next
-run can remove exactly those files, and a search for inputs can pass them over.
+A hidden ledger lists the names that a run claimed, its inputs, then each file with its checksum. So
+the next run can remove exactly those files, and a search for inputs can pass them over.
 """
 
 import json
+import logging
 import os
 import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from mmir_plugin.data.files import PARTIAL
 from mmir_plugin.errors import InputError, listing
+
+logger = logging.getLogger(__name__)
 
 LEDGER = ".mmir-outputs"
 
@@ -23,9 +27,13 @@ class OutputFolder:
 
     Args:
         names: The files and folders, directly in `root`, that will be written.
+        inputs: The files and folders that the results are of.
+        overwrite: Whether the results of other inputs may be cleared too.
     """
 
-    def __init__(self, root: Path, names: Sequence[str]) -> None:
+    def __init__(
+        self, root: Path, names: Sequence[str], inputs: Sequence[Path], *, overwrite: bool
+    ) -> None:
         if root.exists() and not root.is_dir():
             raise InputError(f"{root} is a file: give a folder as --out")
         self.root = root
@@ -37,9 +45,18 @@ class OutputFolder:
                 f"since, where its results would go. Move them, or choose another --out:"
                 f"{listing(foreign, 5)}"
             )
+        sources = sorted({os.path.realpath(path) for path in inputs})
+        if ours:
+            if not overwrite and (earlier := _inputs(root)) != sources:
+                raise InputError(
+                    f"{root} holds the results of other inputs. Choose another --out, give all the "
+                    f"inputs to one run, or add --overwrite to delete the results of:"
+                    f"{listing(earlier, 5)}"
+                )
+            logger.warning("Replacing the last run's results in %s", root)
         self._remove(ours)
         root.mkdir(parents=True, exist_ok=True)
-        _write_whole(root / LEDGER, _line(list(names)))
+        _write_whole(root / LEDGER, _line(list(names)) + _line(sources))
 
     def write(self, name: str, content: bytes) -> None:
         """Writes a file whole or not at all."""
@@ -57,7 +74,7 @@ class OutputFolder:
 
     def _remove(self, ours: set[str]) -> None:
         # Going by what is there, not by the ledger's paths, keeps the removal inside the root.
-        for name in _claimed(self.root):
+        for name in claimed(self.root):
             for path in _files_at(self.root / name):
                 if self._name(path) in ours:
                     path.unlink()
@@ -70,7 +87,12 @@ def output_root(path: Path) -> Path | None:
     """The folder among whose results `path` lies, if there is one."""
     real = Path(os.path.realpath(path))
     places = (real, *real.parents)
-    return next((place.parent for place in places if place.name in _claimed(place.parent)), None)
+    return next((place.parent for place in places if place.name in claimed(place.parent)), None)
+
+
+def claimed(root: Path) -> list[str]:
+    """The names, directly in `root`, that hold a run's results."""
+    return [name for name in next(_records(root), []) if name == Path(name).name != ".."]
 
 
 def append_line(path: Path, record: Any) -> None:
@@ -105,14 +127,12 @@ def _records(root: Path) -> Iterator[list]:
         yield from map(json.loads, file)
 
 
-def _claimed(root: Path) -> list[str]:
-    return [name for name in next(_records(root), []) if name == Path(name).name != ".."]
+def _inputs(root: Path) -> list[str]:
+    return next(islice(_records(root), 1, None), [])
 
 
 def _listed(root: Path) -> Iterator[list]:
-    records = _records(root)
-    next(records, None)
-    return records
+    return islice(_records(root), 2, None)
 
 
 def _is_intact(path: Path, checksum: int | None) -> bool:

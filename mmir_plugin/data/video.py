@@ -1,5 +1,6 @@
 """Video files, through PyAV."""
 
+from bisect import insort
 from collections.abc import Generator, Iterator
 from contextlib import contextmanager
 from fractions import Fraction
@@ -10,7 +11,10 @@ import numpy as np
 
 from mmir_plugin.errors import InputError
 
-VIDEO_SUFFIXES = (".avi", ".m4v", ".mkv", ".mov", ".mp4", ".mpeg", ".mpg", ".ts", ".webm", ".wmv")
+VIDEO_SUFFIXES = (
+    *(".avi", ".m2ts", ".m4v", ".mkv", ".mov", ".mp4"),
+    *(".mpeg", ".mpg", ".mts", ".ts", ".webm", ".wmv"),
+)
 
 # FFmpeg goes by content, and would follow a renamed playlist to other files or to the network.
 _CONTAINERS_ONLY = {
@@ -25,19 +29,36 @@ def is_video(path: str | Path) -> bool:
     return Path(path).suffix.lower() in VIDEO_SUFFIXES
 
 
-def read_video(path: str | Path) -> Generator[np.ndarray, None, None]:
-    """Each frame, upright and at its own depth: H x W if stored as grey, else RGB."""
+def read_video(path: str | Path) -> Generator[np.ndarray | InputError, None, None]:
+    """Each frame, upright and at its own depth: H x W if stored as grey, else RGB.
+
+    An error stands in the place of a frame that cannot be decoded, so the rest keep their numbers.
+    """
+    import av
+
+    damage = f"{path} has a damaged frame, which is left out"
     with _video_stream(path) as stream:
         packets, frames, end = 0, 0, Fraction(0)
+        lost: list[int] = []  # their times, since a decoder may still hold earlier frames
         for packet in stream.container.demux(stream):
             if (start := packet.dts if packet.pts is None else packet.pts) is not None:
                 packets += 1
                 end = max(end, (start + (packet.duration or 0)) * stream.time_base)
-            for frame in packet.decode():
+            try:
+                decoded = packet.decode()
+            except av.FFmpegError:
+                if not packet.is_discard:
+                    insort(lost, start or 0)
+                continue
+            for frame in decoded:
+                while lost and (frame.pts is None or lost[0] <= frame.pts):
+                    del lost[0]
+                    yield InputError(damage)
                 frames += 1
                 yield _pixels(frame)
         if not frames:
-            raise ValueError("it holds no frame")
+            raise ValueError("it holds no frame that can be decoded")
+        yield from (InputError(damage) for _ in lost)
         # FFmpeg takes the end of a cut file for the end of the video.
         if packets != stream.frames and (_length(stream) - end) * _rate(stream) > _SLACK_FRAMES:
             raise ValueError(f"it is cut short after {frames} frames")
@@ -107,6 +128,9 @@ def _rate(stream: Any) -> Fraction:
 
 def _length(stream: Any) -> float:
     """The seconds that the header promises, or 0. Matroska states them in a tag."""
+    if "mov" in stream.container.format.name.split(","):
+        # Its count of frames includes those that an edit list trims away.
+        return (stream.duration or 0) * stream.time_base
     if stream.frames:
         return stream.frames / _rate(stream)
     hours, minutes, seconds = map(float, stream.metadata.get("DURATION", "0:0:0").split(":"))

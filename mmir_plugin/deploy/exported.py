@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from mmir_plugin.data.card import KEY, Card
+from mmir_plugin.deploy.memory import raising_memory_error
 from mmir_plugin.deploy.runtime import INPUT, read_card, require_packages
 from mmir_plugin.errors import InputError
 
@@ -29,6 +30,7 @@ class OnnxRuntime:
             raise _unreadable(path, "ONNX Runtime", error) from error
         self.card = _card(self.session.get_modelmeta().custom_metadata_map.get(KEY), path)
 
+    @raising_memory_error()
     def __call__(self, images: np.ndarray) -> tuple[np.ndarray, ...]:
         return tuple(self.session.run(None, {INPUT: images}))
 
@@ -54,6 +56,7 @@ class OpenVINORuntime:
         self.card = _card(text, path)
         self.compiled = core.compile_model(model, "CPU", {"INFERENCE_PRECISION_HINT": precision})
 
+    @raising_memory_error()
     def __call__(self, images: np.ndarray) -> tuple[np.ndarray, ...]:
         return self.compiled(np.ascontiguousarray(images)).to_tuple()
 

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from mmir_plugin.data.card import Card
+from mmir_plugin.deploy.memory import raising_memory_error
 from mmir_plugin.errors import InputError
 from mmir_plugin.nn.layers.fuse import deployed
 
@@ -26,6 +27,7 @@ class PyTorchRuntime:
         self.network = network.eval() if plain else deployed(network)
         self.network.to(self.device, memory_format=self.layout)  # type: ignore[call-overload]
 
+    @raising_memory_error()
     @torch.inference_mode()
     def __call__(self, images: np.ndarray) -> tuple[np.ndarray, ...]:
         batch = torch.from_numpy(images).to(self.device).contiguous(memory_format=self.layout)

@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import tifffile
+import torch
 from PIL import Image
 from pycocotools.coco import COCO
 
@@ -18,9 +19,10 @@ from mmir_plugin.apis.model import Model, Prediction
 from mmir_plugin.apis.outputs import Outputs
 from mmir_plugin.apis.predict import predict
 from mmir_plugin.data.card import Card
+from mmir_plugin.deploy.pytorch import PyTorchRuntime
 from mmir_plugin.errors import InputError
 from tests.helpers import mmir, mmir_error, mmir_json
-from tests.videos import decode_video, write_video
+from tests.videos import damage_jpeg, decode_video, write_video
 
 
 class BrightPixels:
@@ -120,10 +122,67 @@ def test_a_second_run_leaves_none_of_the_first_runs_results_and_all_else(model, 
     source, out = save(tmp_path / "in", {"old/a.png": 1, "b.png": 2}), tmp_path / "out"
     predict(model, [source], out, probabilities=True)
     (out / "notes.txt").touch()
-    predict(model, [source / "b.png"], out, overlays=False)
+    predict(model, [source / "b.png"], out, overlays=False, overwrite=True)
     left = {path.relative_to(out).as_posix() for path in out.rglob("[!.]*")}
     assert left == {"results.jsonl", "masks", "masks/b.png", "notes.txt"}
     assert len(lines(out)) == 1
+
+
+def test_only_the_same_inputs_replace_their_results(model, tmp_path, monkeypatch, caplog):
+    monkeypatch.chdir(save(tmp_path, {"a.png": 1, "b.png": 2, "other/a.png": 3}))
+    predict(model, ["a.png", "b.png"], out := tmp_path / "out")
+    assert "Replacing" not in caplog.text
+    predict(model, [tmp_path / "b.png", "other/../a.png"], out)
+    assert "Replacing" in caplog.text
+    before = contents(out)
+    for others in (["a.png"], ["other/a.png", "b.png"]):
+        with pytest.raises(InputError, match=r"--overwrite[\s\S]*b\.png"):
+            predict(model, others, out)
+    assert contents(out) == before
+
+
+def test_the_command_overwrites_only_when_told_to(seg_checkpoint, tmp_path):
+    save(tmp_path, {"a.png": 1, "b.png": 2})
+    command = ["predict", seg_checkpoint, "--out", tmp_path / "out"]
+    mmir_json(*command, tmp_path / "a.png")
+    assert "--overwrite" in mmir_error(*command, tmp_path / "b.png")
+    mmir_json(*command, tmp_path / "b.png", "--overwrite")
+    assert [path.name for path in (tmp_path / "out/masks").iterdir()] == ["b.png"]
+
+
+@pytest.mark.parametrize("kind", [str, Path])
+def test_a_lone_path_needs_no_list(model, tmp_path, monkeypatch, kind):
+    monkeypatch.chdir(save(tmp_path, {"folder/a.png": 1}))
+    assert predict(model, kind("folder"), "out")["frames"] == 1
+
+
+def test_the_frames_after_a_damaged_one_keep_their_numbers(model, tmp_path):
+    frames = [scene(x).repeat(8, 0).repeat(8, 1) for x in range(6)]  # a lone pixel would blur
+    video = write_video(tmp_path / "v.avi", frames, "mjpeg", "yuvj420p")
+    damage_jpeg(video, 2)
+    assert predict(model, video, out := tmp_path / "out")["failed"] == 1
+    assert [line["frame"] for line in lines(out)] == list(range(6))
+    assert "damaged frame" in lines(out)[2]["error"]
+    assert lines(out)[5]["detections"][0]["box"] == [40, 144, 48, 152]
+    with pytest.raises(InputError, match="damaged frame"):
+        model(video)
+
+
+def fill_a_gpu():
+    raise torch.cuda.OutOfMemoryError("CUDA out of memory. Tried to allocate 2.00 GiB")
+
+
+@pytest.mark.parametrize("exhaust", [lambda: torch.empty(2**58), fill_a_gpu])
+def test_running_out_of_memory_costs_only_that_file(tmp_path, exhaust):
+    class Hungry(torch.nn.Module):
+        def forward(self, images):
+            return exhaust() if images[0, 0, 18, 1] == 255 else images[:, :1] - 200
+
+    model = Model(PyTorchRuntime(Hungry(), BrightPixels.card, device="cpu", plain=True))
+    predict(model, save(tmp_path, {"a.png": 1, "b.png": 2}), out := tmp_path / "out")
+    failed, finished = lines(out)
+    assert "--tile" in failed["error"]
+    assert marked_column(out / finished["mask"]) == 2
 
 
 def test_a_data_sets_own_masks_are_not_touched(model, scenes, tmp_path):

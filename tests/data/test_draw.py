@@ -47,3 +47,35 @@ def test_a_tiny_detection_is_ringed_and_a_larger_one_boxed_and_captioned():
     assert (boxed[[49, 90], 60:100, 1] == 255).all()
     assert (boxed[50:90, [59, 100], 1] == 255).all()
     assert (boxed != draw([60, 50, 100, 90], score=0.9))[:49].any()
+
+
+def face(x, y, width=30, height=36, label="face", score=0.9):
+    return {"box": [x, y, x + width, y + height], "score": score, "label": label}
+
+
+@pytest.mark.parametrize(("across", "down"), [(70, 80), (36, 42)])
+def test_a_crowd_in_a_large_photo_stays_visible(across, down):
+    corners = [(200 + across * i, 200 + down * j) for i in range(8) for j in range(8)]
+    picture = draw_detections(np.full((1000, 4000), 100, np.uint8), [face(*at) for at in corners])
+    for x, y in corners:
+        assert (picture[y + 1 : y + 35, x + 1 : x + 29] == 100).all()
+        assert (picture[y - 1, x : x + 30, 1] == 255).all()
+
+
+def test_an_infrared_target_in_a_large_frame_keeps_its_bold_ring():
+    image, target = np.zeros((300, 2000), np.uint8), face(100, 100, 12, 12)
+    picture = draw_detections(image, [target | {"centroid": [106, 106]}])
+    assert np.array_equal(picture, draw_targets(image, {(60, 255, 60): np.array(target["box"])}))
+
+
+def test_of_two_captions_that_would_collide_the_better_is_written():
+    image, best = np.zeros((100, 200), np.uint8), face(60, 50, 15)
+    both = draw_detections(image, [face(40, 50, 15, score=0.5), best])
+    assert np.array_equal(both[:47], draw_detections(image, [best])[:47])
+    assert both[:47].any()
+
+
+def test_letters_beyond_ascii_have_their_own_glyphs():
+    image = np.zeros((100, 200), np.uint8)
+    pictures = {draw_detections(image, [face(50, 50, label=x)]).tobytes() for x in "лцßäλ"}
+    assert len(pictures) == 5

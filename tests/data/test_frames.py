@@ -2,11 +2,14 @@ import os
 import tempfile
 from pathlib import Path
 
+import imagecodecs
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from PIL import Image
 
-from mmir_plugin.data.frames import find_inputs
+from mmir_plugin.data.frames import find_inputs, is_sequence, read_frames
 from mmir_plugin.errors import InputError
 
 
@@ -26,6 +29,38 @@ def test_a_folder_is_walked_in_natural_order_past_what_is_no_picture(tmp_path):
     touch(tmp_path, ".cache/a.png", "__MACOSX/a.png")
     os.mkfifo(tmp_path / "pipe.png")
     assert names(tmp_path) == ["f2", "f10", "g/1.5", "v"]
+
+
+def test_other_files_are_counted_once_by_suffix(tmp_path, caplog):
+    touch(tmp_path, "a.MTS", "b.m2ts", "c.HEIC", "d/e.heic", "d/notes", ".DS_Store")
+    assert names(tmp_path) == ["a", "b"]
+    list(find_inputs([tmp_path], quiet=True))
+    [message] = caplog.messages
+    assert message.endswith(": 2 .heic, 1 without a suffix")
+
+
+@pytest.mark.parametrize("suffix", ["jfif", "ppm", "pnm", "gif", "jp2"])
+def test_rarer_pictures_are_found_and_read(tmp_path, suffix):
+    Image.new("RGB", (9, 7), (200, 90, 30)).save(tmp_path / f"a.{suffix}")
+    [found] = find_inputs([tmp_path])
+    [frame] = read_frames(found.path)
+    np.testing.assert_allclose(frame, np.full((7, 9, 3), (200, 90, 30)), atol=2)
+    assert not is_sequence(found.path)
+
+
+def test_jpeg_2000_keeps_its_depth(tmp_path):
+    pixels = np.random.default_rng(0).integers(65536, size=(7, 9, 3), dtype=np.uint16)
+    (path := tmp_path / "a.jp2").write_bytes(imagecodecs.jpeg2k_encode(pixels, reversible=True))
+    assert np.array_equal(list(read_frames(path)), [pixels])
+
+
+@pytest.mark.parametrize(("kind", "count"), [("gif", 3), ("webp", 3), ("png", 3), ("mpo", 1)])
+def test_an_animation_gives_every_frame_but_a_photo_not_its_previews(tmp_path, kind, count):
+    levels = [40, 120, 200]
+    first, *rest = (Image.new("RGB", (9, 7), (level,) * 3) for level in levels)
+    first.save(path := tmp_path / f"a.{kind}", save_all=True, append_images=rest)
+    assert [frame.mean() for frame in read_frames(path)] == pytest.approx(levels[:count], abs=2)
+    assert is_sequence(path) == (count > 1)
 
 
 def test_links_are_followed_but_not_back_up(tmp_path):

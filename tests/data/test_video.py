@@ -1,12 +1,14 @@
+import struct
 from contextlib import closing
 from fractions import Fraction
 
+import av
 import numpy as np
 import pytest
 
 from mmir_plugin.data.video import VideoWriter, frame_rate, read_video
 from mmir_plugin.errors import InputError
-from tests.videos import decode_video, write_video
+from tests.videos import damage_jpeg, decode_video, write_video
 
 
 def noise(count, top=256, dtype=np.uint8, shape=(33, 47)):
@@ -43,7 +45,7 @@ def test_the_stated_anticlockwise_rotation_is_applied(tmp_path, degrees, corner)
     assert frame[corner] == 255
 
 
-@pytest.mark.parametrize("suffix", ["mp4", "mov", "mkv", "avi", "ts"])
+@pytest.mark.parametrize("suffix", ["mp4", "mov", "mkv", "avi", "ts", "MTS", "m2ts"])
 def test_a_whole_video_with_reordered_frames_is_not_taken_for_a_cut_one(tmp_path, suffix):
     frames = np.tile(noise(1, shape=(32, 48)), (12, 1, 1))
     path = write_video(tmp_path / f"a.{suffix}", frames, "libx264", "yuv420p", rate=30)
@@ -59,6 +61,42 @@ def test_a_cut_video_gives_its_frames_and_then_an_error(tmp_path, suffix):
     with pytest.raises(InputError, match="cannot be read as a video"):
         frames.extend(read_video(path))
     assert 5 < len(frames) < 30
+
+
+def test_an_mp4_trimmed_by_its_edit_list_is_whole(tmp_path):
+    path = tmp_path / "a.mp4"
+    with closing(VideoWriter(path, Fraction(25))) as writer:
+        for frame in noise(600, shape=(16, 16, 3)):
+            writer.write(frame)
+    data = bytearray(path.read_bytes())
+    at = data.rindex(b"elst") + 12
+    struct.pack_into(">I", data, at, struct.unpack_from(">I", data, at)[0] // 4)
+    path.write_bytes(data)
+    assert len(list(read_video(path))) == 150
+
+
+def test_an_mp4_cut_between_frames_is_not_whole(tmp_path):
+    whole = write_video(tmp_path / "whole.mp4", noise(30), "libx264")
+    path = tmp_path / "a.mp4"
+    with av.open(whole) as source, av.open(path, "w", options={"movflags": "faststart"}) as copy:
+        stream = copy.add_stream_from_template(source.streams.video[0])
+        for packet in list(source.demux())[:-1]:
+            packet.stream = stream
+            copy.mux(packet)
+    with av.open(path) as file:
+        cut = list(file.demux())[15].pos
+    path.write_bytes(path.read_bytes()[:cut])
+    with pytest.raises(InputError, match="cut short"):
+        list(read_video(path))
+
+
+@pytest.mark.parametrize("damaged", [{0}, {2, 3}, {5}])
+def test_errors_stand_in_the_places_of_damaged_frames(tmp_path, damaged):
+    path = write_video(tmp_path / "a.avi", noise(6), "mjpeg", "yuvj420p")
+    for frame in damaged:
+        damage_jpeg(path, frame)
+    errors = [isinstance(frame, InputError) for frame in read_video(path)]
+    assert errors == [frame in damaged for frame in range(6)]
 
 
 def test_a_renamed_playlist_is_not_followed(tmp_path):
