@@ -142,7 +142,8 @@ def in_miniature(folder):
         last = f"epoch_{config.train_cfg.max_epochs}.pth"
         config.merge_from_dict({"train_cfg.max_epochs": 1, "default_hooks.checkpoint.interval": 1})
         work_dir = train(config, **options)
-        os.link(work_dir / "epoch_1.pth", work_dir / last)
+        if last != "epoch_1.pth":
+            os.link(work_dir / "epoch_1.pth", work_dir / last)
         return work_dir
 
     with pytest.MonkeyPatch.context() as patch:
