@@ -63,7 +63,12 @@ class MMIRRunner(Runner):
             # On CUDA some gradients, grid_sample's among them, have no deterministic form.
             torch.use_deterministic_algorithms(True, warn_only=True)
 
-    # mmengine names these two by the second, so two quick runs in one process would share them.
+    # mmengine reuses these three by name, so two runs in one process could end up sharing them.
+    def build_visualizer(self, visualizer: Any = None) -> Any:
+        if isinstance(visualizer, dict):
+            visualizer = {**visualizer, "name": uuid4().hex}
+        return super().build_visualizer(visualizer)
+
     def build_message_hub(self, message_hub: dict | None = None) -> MessageHub:
         return super().build_message_hub(message_hub or {"name": uuid4().hex})
 

@@ -91,6 +91,7 @@ def test_a_seed_repeats_a_run_and_another_does_not(seg_config, tmp_path):
     def run(name, seed):
         options = ("--work-dir", tmp_path / name, "--seed", seed, "--deterministic")
         mmir_json("train", seg_config, *options)
+        assert list((tmp_path / name).glob("*/vis_data/scalars.json"))  # not the last run's
         return weights(tmp_path / name / "epoch_2.pth")
 
     try:
