@@ -26,7 +26,7 @@ add_us_alone() {
 install_wheel() {
   new_env && pip wheel --quiet --no-deps --wheel-dir dist ./source && add "$(echo dist/*.whl)[mm]"
 }
-install_git() { new_env && add "mmir_plugin[mm] @ git+file://$scratch/source"; }
+install_git() { new_env && add "mmir_plugin[mm] @ git+file://localhost$scratch/source"; }
 install_seg() { new_env && add "./source[seg]"; }
 install_det() { new_env && add "./source[det]"; }
 install_newest() { new_env && add --upgrade pip torch torchvision && add "./source[mm]"; }
