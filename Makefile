@@ -18,7 +18,10 @@ lint: .venv/installed
 	$(BIN)/lint-imports
 	$(BIN)/mypy
 
-.venv/installed: setup.py
+# pyirstdmetrics is a second opinion for the tests. It runs on NumPy 2 but pins NumPy 1, which
+# would send pip back through every release of the other packages.
+.venv/installed: setup.py Makefile
 	test -d .venv || $(PYTHON) -m venv .venv
 	$(BIN)/pip install -e ".[mm,export,dev]"
+	$(BIN)/pip install --no-deps pyirstdmetrics==1.0.2
 	touch $@

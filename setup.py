@@ -49,7 +49,6 @@ setup(
             "import-linter",
             "markdown-it-py",
             "mypy",
-            "pyirstdmetrics",
             "pytest",
             "ruff",
             "scikit-image",
