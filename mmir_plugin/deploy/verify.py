@@ -4,6 +4,7 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
 
+from mmir_plugin.data.card import Card
 from mmir_plugin.deploy.runtime import Runtime
 from mmir_plugin.errors import InputError
 
@@ -13,11 +14,20 @@ _SETTLED_ROWS = 0.95  # the rest may differ, since a near-tie for the last queri
 
 def verify(export: Runtime, source: Runtime, shapes: list[tuple[int, ...]]) -> float:
     """The largest difference on random images of these shapes, which must be within tolerance."""
-    random = np.random.default_rng(0)
-    mean, std = (np.reshape(values, (3, 1, 1)) for values in (source.card.mean, source.card.std))
-    # Within a picture's range: outside it, a trained network magnifies rounding errors.
-    batches = ((random.uniform(0, 255, shape) - mean) / std for shape in shapes)
-    return max(_compare(export, source, images.astype(np.float32)) for images in batches)
+    return max(_compare(export, source, random_pictures(source.card, shape)) for shape in shapes)
+
+
+def random_pictures(card: Card, shape: tuple[int, ...]) -> np.ndarray:
+    """Normalised noise within a picture's range. Outside it, a network magnifies rounding."""
+    mean, std = (np.reshape(values, (3, 1, 1)) for values in (card.mean, card.std))
+    return ((np.random.default_rng(0).uniform(0, 255, shape) - mean) / std).astype(np.float32)
+
+
+def difference(found: tuple[np.ndarray, ...], expected: tuple[np.ndarray, ...]) -> float:
+    """Between two runtimes' outputs, as a share of 1 plus the expected magnitude."""
+    if len(expected) == 1:
+        return float(_relative(found[0], expected[0]).max())
+    return max(map(_row_difference, np.dstack(found), np.dstack(expected)))
 
 
 def _compare(export: Runtime, source: Runtime, images: np.ndarray) -> float:
@@ -39,13 +49,9 @@ def _compare(export: Runtime, source: Runtime, images: np.ndarray) -> float:
         raise refusal("gives outputs of the wrong shape")
     if not all(np.isfinite(output).all() for output in found):
         raise refusal("gives NaN or infinite outputs")
-    if source.card.task == "segmentation":
-        difference = float(_relative(found[0], expected[0]).max())
-    else:
-        difference = max(map(_row_difference, np.dstack(found), np.dstack(expected)))
-    if difference > TOLERANCE:
-        raise refusal(f"differs from the checkpoint by {difference:.2g}")
-    return difference
+    if (gap := difference(found, expected)) > TOLERANCE:
+        raise refusal(f"differs from the checkpoint by {gap:.2g}")
+    return gap
 
 
 def _row_difference(found: np.ndarray, expected: np.ndarray) -> float:

@@ -9,12 +9,9 @@ from mmengine.optim import OptimWrapper
 from mmengine.registry import OPTIM_WRAPPERS
 from torch import nn
 
+from mmir_plugin.nn.hardware import cpu_has_bfloat16
+
 logger = logging.getLogger(__name__)
-
-
-def cpu_has_bfloat16() -> bool:
-    checks = ("_is_avx512_bf16_supported", "_is_amx_tile_supported")
-    return any(getattr(torch.cpu, check, lambda: False)() for check in checks)
 
 
 def can_autocast() -> bool:

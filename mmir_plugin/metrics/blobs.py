@@ -27,7 +27,7 @@ def find_blobs(mask: np.ndarray) -> Blobs:
         raise ValueError(f"a mask must be H x W, not {mask.shape}")
 
     # Nearly all of a mask is empty, so close its gaps before labelling.
-    kept_rows = _occupied_and_next(mask.any(axis=1))
+    kept_rows = _occupied_and_next(mask.max(axis=1, initial=False))
     packed = mask[kept_rows]
     kept_columns = _occupied_and_next(packed.any(axis=0))
     packed = packed[:, kept_columns]
