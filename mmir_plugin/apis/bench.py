@@ -118,8 +118,9 @@ def _peer(queries: int) -> Callable[[torch.Tensor], Any]:
     from transformers import RTDetrConfig, RTDetrForObjectDetection, RTDetrResNetConfig
 
     backbone = RTDetrResNetConfig(
-        depths=[2] * 4, hidden_sizes=[64, 128, 256, 512], layer_type="basic", out_indices=[2, 3, 4]
+        depths=[2] * 4, hidden_sizes=[64, 128, 256, 512], layer_type="basic"
     )
+    backbone.out_indices = [2, 3, 4]
     config = RTDetrConfig(
         backbone_config=backbone,
         encoder_in_channels=[128, 256, 512],
