@@ -16,7 +16,7 @@ def check(rows):
         def run(images):
             return rows[..., :2], rows[..., 2:]
 
-        run.card = SimpleNamespace(task="detection")
+        run.card = SimpleNamespace(mean=[0] * 3, std=[255] * 3)
         return run
 
     return verify(detector(rows), detector(ROWS), [(1, 3, 8, 8)])
