@@ -80,3 +80,12 @@ def det_checkpoint(tmp_path_factory, det_config):
     folder = tmp_path_factory.mktemp("det_run")
     mmir_json("train", det_config, "--work-dir", folder)
     return folder / "epoch_1.pth"
+
+
+@pytest.fixture(autouse=True)
+def toolbox_scope(request):
+    """mmengine's default scope is global, so one test's would otherwise decide the next one's."""
+    from mmengine import DefaultScope
+
+    scope = "mmdet" if request.path.parent.name == "det" else "mmseg"
+    DefaultScope.get_instance(f"test-{request.node.nodeid}", scope_name=scope)
