@@ -2,7 +2,9 @@
 
 import os
 import sys
+from functools import cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -43,10 +45,7 @@ class OpenVINORuntime:
 
     def __init__(self, path: Path, *, precision: str = "f32") -> None:
         require_packages("This runtime", "openvino")
-        _import_openvino_quietly()
-        import openvino
-
-        core = openvino.Core()
+        core = _openvino_core()
         try:
             model = core.read_model(path.read_bytes())
         except RuntimeError as error:
@@ -65,6 +64,16 @@ RUNTIMES: dict[str, type[OnnxRuntime | OpenVINORuntime]] = {
     "onnxruntime": OnnxRuntime,
     "openvino": OpenVINORuntime,
 }
+
+
+@cache
+def _openvino_core() -> Any:
+    """Kept for good. Its CPU plugin lends the process a signal stack, and unloading the plugin
+    frees that, after which any signal, Ctrl-C included, is a segmentation fault."""
+    _import_openvino_quietly()
+    import openvino
+
+    return openvino.Core()
 
 
 def _import_openvino_quietly() -> None:

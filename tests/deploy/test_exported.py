@@ -1,0 +1,21 @@
+import subprocess
+import sys
+
+from tests.helpers import mmir_json
+
+DROP_THEN_SIGNAL = """
+import gc, signal, sys
+import mmir_command
+from mmir_plugin import load_model
+
+load_model(sys.argv[1], runtime="openvino")
+gc.collect()
+signal.signal(signal.SIGINT, lambda *_: print("handled"))
+signal.raise_signal(signal.SIGINT)
+"""
+
+
+def test_a_signal_is_survived_after_an_openvino_model_is_dropped(seg_checkpoint, tmp_path):
+    mmir_json("export", seg_checkpoint, tmp_path / "a.onnx")
+    command = [sys.executable, "-c", DROP_THEN_SIGNAL, tmp_path / "a.onnx"]
+    assert subprocess.run(command, capture_output=True, text=True).stdout == "handled\n"
