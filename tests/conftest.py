@@ -83,9 +83,12 @@ def det_checkpoint(tmp_path_factory, det_config):
 
 
 @pytest.fixture(autouse=True)
-def toolbox_scope(request):
-    """mmengine's default scope is global, so one test's would otherwise decide the next one's."""
+def fresh_mmengine_globals(request):
+    """One test's default scope and named visualizer would otherwise serve the next."""
     from mmengine import DefaultScope
+    from mmengine.visualization import Visualizer
 
+    for kind in (Visualizer, *Visualizer.__subclasses__()):
+        kind._instance_dict.pop("visualizer", None)
     scope = "mmdet" if request.path.parent.name == "det" else "mmseg"
     DefaultScope.get_instance(f"test-{request.node.nodeid}", scope_name=scope)

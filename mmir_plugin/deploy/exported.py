@@ -68,8 +68,8 @@ RUNTIMES: dict[str, type[OnnxRuntime | OpenVINORuntime]] = {
 
 @cache
 def _openvino_core() -> Any:
-    """Kept for good. Its CPU plugin lends the process a signal stack, and unloading the plugin
-    frees that, after which any signal, Ctrl-C included, is a segmentation fault."""
+    """One for good. Each core lends the process a signal stack, and dropping two in the order
+    they were made leaves a freed one in use: the next signal is then a segmentation fault."""
     _import_openvino_quietly()
     import openvino
 
