@@ -3,6 +3,14 @@
 default_scope = "mmseg"
 data_root = "data/IRSTD-1k"
 
+model = dict(
+    data_preprocessor=dict(
+        type="SegDataPreProcessor",
+        mean=[123.675, 116.28, 103.53],
+        std=[58.395, 57.12, 57.375],
+        bgr_to_rgb=True,
+    )
+)
 train_pipeline = [
     dict(type="LoadFrame"),
     dict(type="ScaleFrame"),

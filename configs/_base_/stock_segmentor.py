@@ -4,14 +4,7 @@ _base_ = ["runtime.py", "irstd.py"]
 
 model = dict(
     type="EncoderDecoder",
-    data_preprocessor=dict(
-        type="SegDataPreProcessor",
-        mean=[123.675, 116.28, 103.53],
-        std=[58.395, 57.12, 57.375],
-        bgr_to_rgb=True,
-        size_divisor=32,
-        test_cfg=dict(size_divisor=32),
-    ),
+    data_preprocessor=dict(size_divisor=32, test_cfg=dict(size_divisor=32)),
     test_cfg=dict(mode="whole"),
 )
 train_cfg = dict(type="EpochBasedTrainLoop", max_epochs=100)

@@ -7,13 +7,7 @@ msde = dict(type="MSDE", in_channels=channels, levels=[1, 2, 3, 4], edge_source=
 dafe = dict(type="DAFE", in_channels=channels, levels=[1, 2, 3, 4])
 model = dict(
     type="MDAFNet",
-    data_preprocessor=dict(
-        type="SegDataPreProcessor",
-        mean=[123.675, 116.28, 103.53],
-        std=[58.395, 57.12, 57.375],
-        bgr_to_rgb=True,
-        size_divisor=16,
-    ),
+    data_preprocessor=dict(size_divisor=16),
     backbone=dict(type="ResBlockEncoder"),
     neck=[msde, dafe],
     decode_head=dict(

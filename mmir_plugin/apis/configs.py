@@ -1,7 +1,6 @@
 """Reading a config, and applying the command line's options to it."""
 
 import copy
-import importlib.util
 import re
 import sys
 from collections.abc import Iterator, Mapping
@@ -9,7 +8,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import mmir_plugin
+from mmir_plugin.deploy.runtime import installed
 from mmir_plugin.errors import InputError, listing
+from mmir_plugin.metrics.irstd import PAPER_SIZE
 
 if TYPE_CHECKING:
     from mmengine import Config
@@ -92,7 +93,7 @@ def _keys(node: Any, prefix: str = "") -> Iterator[str]:
 
 
 def require(package: str) -> None:
-    if importlib.util.find_spec(package) is None:
+    if not installed(package):
         fix = _INSTALLS.get(package, 'pip install ".[mm]", in the mmir_plugin checkout')
         raise InputError(f"This needs {package}, which is not installed. Run: {fix}")
 
@@ -147,7 +148,7 @@ def add_validation(config: "Config", share: float) -> None:
 def use_paper_protocol(config: "Config") -> None:
     pipeline = _infrared_dataset(config, "test_dataloader", "--protocol paper")["pipeline"]
     pipeline[:] = [step for step in pipeline if step["type"] != "ResizeFrame"]
-    pipeline.insert(-1, dict(type="ResizeFrame", size=(256, 256), with_mask=True))
+    pipeline.insert(-1, dict(type="ResizeFrame", size=PAPER_SIZE, with_mask=True))
     config.test_evaluator["protocol"] = "paper"
 
 

@@ -1,6 +1,5 @@
 """The whole job in miniature, on drawn scenes: train, test on unseen scenes, predict."""
 
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +12,7 @@ from mmir_plugin.apis.load import load_model
 from mmir_plugin.apis.predict import predict
 from mmir_plugin.data.synthetic import write_infrared_scenes
 from mmir_plugin.data.synthetic_faces import write_face_scenes
+from mmir_plugin.deploy.runtime import installed
 
 _DEMOS = {
     "mdafnet": ("mdafnet/short/demo.py", write_infrared_scenes),
@@ -21,7 +21,7 @@ _DEMOS = {
 
 
 def demo(model: str | None = None, out: Path | None = None) -> dict[str, Any]:
-    model = model or ("sfe-detr" if find_spec("mmdet") and not find_spec("mmseg") else "mdafnet")
+    model = model or ("sfe-detr" if installed("mmdet") and not installed("mmseg") else "mdafnet")
     out = out or Path("work_dirs/demo", model)
     config_name, write_scenes = _DEMOS[model]
     scenes, pictures = out / "drawn_scenes", out / "pictures"

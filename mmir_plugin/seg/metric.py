@@ -89,12 +89,11 @@ class IRSTDMetric(BaseMetric):
             self.results.append(
                 (score, threshold, size, frame_id(sample), Path(sample["img_path"]))
             )
-            self._save("masks", sample, (probability > threshold) * np.uint8(255))
-            self._save("probabilities", sample, irstd.encode_probability(probability))
-
-    def _save(self, folder: str, sample: dict, pixels: np.ndarray) -> None:
-        if self.output_dir:
-            save_for_frame(self.output_dir / folder, sample, pixels)
+            if self.output_dir:
+                mask = (probability > threshold) * np.uint8(255)
+                levels = irstd.encode_probability(probability)
+                save_for_frame(self.output_dir / "masks", sample, mask)
+                save_for_frame(self.output_dir / "probabilities", sample, levels)
 
     def compute_metrics(self, results: list) -> dict[str, Any]:
         frames, thresholds, sizes, names, images = zip(*results, strict=True)
