@@ -1,0 +1,65 @@
+"""Marks the tensor-only functions of a training step, which a long run then compiles.
+
+The compiled code belongs to the function, not to a model, so a model can still be copied,
+averaged, pickled and wrapped for distributed training.
+"""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import wraps
+from typing import Any, TypeVar, cast
+
+import torch
+from torch import Tensor
+from torch.utils._pytree import tree_flatten
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+MOST_SHAPES = 4
+"""How many sets of input shapes one function is compiled for. Any others run uncompiled."""
+
+_STEADY_CALLS = 3  # a shape that comes once an epoch, as a short last batch does, is not worth it
+
+
+class Compiler:
+    """Compiles a function for the input shapes that it meets several times running."""
+
+    def __init__(self, **options: Any) -> None:
+        self.options = options
+        self._compiled: dict[Callable, dict[tuple, Callable]] = {}
+        self._streaks: dict[Callable, tuple[tuple, int]] = {}
+
+    def form_for(self, function: Callable, arguments: Any) -> Callable:
+        shapes = tuple(x.shape for x in tree_flatten(arguments)[0] if isinstance(x, Tensor))
+        forms = self._compiled.setdefault(function, {})
+        last, calls = self._streaks.get(function, (shapes, 0))
+        calls = calls + 1 if shapes == last else 1
+        self._streaks[function] = shapes, calls
+        if shapes not in forms and calls >= _STEADY_CALLS and len(forms) < MOST_SHAPES:
+            forms[shapes] = torch.compile(function, dynamic=False, **self.options)
+        return forms.get(shapes, function)
+
+
+_compiler: ContextVar[Compiler | None] = ContextVar("compiler", default=None)
+
+
+@contextmanager
+def compiling(compiler: Compiler | None) -> Iterator[None]:
+    token = _compiler.set(compiler)
+    try:
+        yield
+    finally:
+        _compiler.reset(token)
+
+
+def compilable(function: Function) -> Function:
+    """Runs compiled within `compiling`, and as it is elsewhere. Such functions must not nest."""
+
+    @wraps(function)
+    def call(*args: Any, **kwargs: Any) -> Any:
+        compiler = _compiler.get()
+        form = compiler.form_for(function, (args, kwargs)) if compiler else function
+        return form(*args, **kwargs)
+
+    return cast(Function, call)
