@@ -62,6 +62,7 @@ class SFEDETR(StrictWeights, BaseDetector):
         norm_eval: Keeps BatchNorm's statistics fixed in training, for very small batches.
     """
 
+    tunable = True
     detect = network.SFEDETR.forward
     training_outputs = network.SFEDETR.training_outputs
 
@@ -93,8 +94,9 @@ class SFEDETR(StrictWeights, BaseDetector):
         return self
 
     def extract_feat(self, batch_inputs: Tensor) -> Sequence[Tensor]:
-        images = batch_inputs.contiguous(memory_format=torch.channels_last)
-        return network.SFEDETR.extract_feat(self, images)  # type: ignore[arg-type]
+        if not self.training:  # in training, the layout follows the weights'
+            batch_inputs = batch_inputs.contiguous(memory_format=torch.channels_last)
+        return network.SFEDETR.extract_feat(self, batch_inputs)  # type: ignore[arg-type]
 
     def _forward(
         self, batch_inputs: Tensor, batch_data_samples: Any = None
@@ -106,6 +108,8 @@ class SFEDETR(StrictWeights, BaseDetector):
     ) -> dict[str, Tensor]:
         truths = [sample.gt_instances for sample in batch_data_samples]
         targets = self._targets(truths, batch_inputs)
+        # Made now, since a copy to a GPU waits for all the work before it.
+        weights = targets.boxes.new_tensor(self.bbox_head.loss_weights)
         ordinary, denoised, sources = self.training_outputs(
             batch_inputs, targets, self.bbox_head.num_denoising
         )
@@ -118,7 +122,7 @@ class SFEDETR(StrictWeights, BaseDetector):
             Assignment(denoised, sources, divisors[1]),
             targets,
         )
-        (classes, l1, giou), denoising = losses * losses.new_tensor(self.bbox_head.loss_weights)
+        (classes, l1, giou), denoising = losses * weights
         return dict(loss_cls=classes, loss_bbox=l1, loss_iou=giou, loss_dn=denoising.sum())
 
     def _targets(self, truths: list[InstanceData], inputs: Tensor) -> Targets:

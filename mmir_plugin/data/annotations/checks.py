@@ -4,12 +4,15 @@ import logging
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import replace
+from pathlib import Path
 
+from PIL.JpegImagePlugin import JpegImageFile
 from tqdm import tqdm
 
 from mmir_plugin.data.annotations.records import AnnotatedImage, Box
-from mmir_plugin.data.images import read_image
+from mmir_plugin.data.images import image_size, read_image
 from mmir_plugin.errors import InputError, listing
 
 logger = logging.getLogger(__name__)
@@ -82,7 +85,7 @@ def log_fault(kind: str, names: Sequence[str]) -> None:
 
 def _true_size(image: AnnotatedImage) -> tuple[int, int] | InputError:
     try:
-        height, width = read_image(image.path).shape[:2]
+        height, width = _decoded_size(image.path)
     except InputError as error:
         return error
     if height != width and image.size == (width, height):
@@ -90,6 +93,18 @@ def _true_size(image: AnnotatedImage) -> tuple[int, int] | InputError:
             f"{image.path} is {width}x{height} when upright, but was annotated as {height}x{width}."
             " If the labelling tool ignored its EXIF orientation, remove that tag from the file"
         )
+    return height, width
+
+
+def _decoded_size(path: Path) -> tuple[int, int]:
+    size = image_size(path)
+    # A JPEG decoded at an eighth of its size is still read to its end, in less than half the time.
+    # Other formats and faulty files go to the full reader, which names any fault.
+    with suppress(Exception), JpegImageFile(path) as jpeg:
+        jpeg.draft("L", (1, 1))
+        jpeg.load()
+        return size
+    height, width = read_image(path).shape[:2]
     return height, width
 
 
@@ -118,4 +133,4 @@ def _boxes_inside(image: AnnotatedImage, size: tuple[int, int], faults: Faults) 
                 faults["Boxes over their image's edge, clipped"].append(name)
             if box.ignored:
                 faults["Boxes marked invalid, crowd or difficult, ignored"].append(name)
-            yield replace(box, corners=inside)
+            yield Box(inside, box.name, box.ignored)

@@ -1,12 +1,14 @@
 """Parallel convolutions that train apart and run as one."""
 
 from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
 from mmir_plugin.nn.layers.conv import ConvNorm, Norm, conv_from, foldable
+from mmir_plugin.nn.layers.depthwise import DepthwiseNorm
 
 
 def total(terms: Iterable[Tensor]) -> Tensor:
@@ -45,6 +47,13 @@ def merge(branches: Sequence[ConvNorm]) -> tuple[Tensor, Tensor]:
     return add_centred(kernels), total(biases)
 
 
+class Summed(nn.ModuleList):
+    """The sum of several layers' outputs."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        return total(layer(x) for layer in self)
+
+
 class Branches(nn.Module):
     """The sum of one normalised convolution per `(kernel size, dilation)`, then an activation."""
 
@@ -53,16 +62,18 @@ class Branches(nn.Module):
         channels: int,
         shapes: Sequence[tuple[int, int]],
         *,
-        groups: int = 1,
+        depthwise: bool = False,
         act: Callable[[], nn.Module] = nn.Identity,
         norm: Norm = nn.BatchNorm2d,
     ) -> None:
         super().__init__()
-        self.branches = nn.ModuleList(
-            ConvNorm(channels, channels, size, dilation=dilation, groups=groups, norm=norm)
-            for size, dilation in shapes
+        conv = (
+            partial(DepthwiseNorm, channels) if depthwise else partial(ConvNorm, channels, channels)
         )
-        self.groups, self.act = groups, act()
+        self.branches = nn.ModuleList(
+            conv(size, dilation=dilation, norm=norm) for size, dilation in shapes
+        )
+        self.groups, self.act = channels if depthwise else 1, act()
 
     def forward(self, x: Tensor) -> Tensor:
         return self.act(total(branch(x) for branch in self.branches))

@@ -54,10 +54,12 @@ class DeformableAttention(nn.Module):
         # From here on, heads are part of the batch.
         grids = grids.transpose(1, 2).flatten(0, 1)
         weights = weights.reshape(layout).transpose(1, 2).flatten(0, 1)
-        levels = self.value(tokens).transpose(1, 2).split([h * w for h, w in shapes], 2)
+        levels = self.value(tokens).split([height * width for height, width in shapes], 1)
         sums = []
         for level, (values, (height, width)) in enumerate(zip(levels, shapes, strict=True)):
-            maps = values.reshape(-1, channels // self.num_heads, height, width).to(boxes.dtype)
+            # OpenVINO transposes a map several times faster than it does a list of tokens.
+            maps = values.reshape(-1, height, width, channels).permute(0, 3, 1, 2)
+            maps = maps.reshape(-1, channels // self.num_heads, height, width).to(boxes.dtype)
             points = F.grid_sample(maps, grids[:, :, level], align_corners=False)
             sums.append((points * weights[:, None, :, level]).sum(-1))
         attended = torch.stack(sums).sum(0).reshape(batch, channels, count).transpose(1, 2)

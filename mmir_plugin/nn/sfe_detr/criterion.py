@@ -6,6 +6,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from mmir_plugin.nn.compiling import compilable
 from mmir_plugin.nn.sfe_detr.boxes import IGNORED, Predictions, Targets, overlaps
 
 ALPHA, GAMMA = 0.75, 2
@@ -21,13 +22,18 @@ class Assignment(NamedTuple):
 
 def detection_losses(matched: Assignment, denoised: Assignment, targets: Targets) -> Tensor:
     """2 x 3: for each kind of query, the unweighted varifocal, L1 and GIoU losses."""
-    return torch.stack([_losses(matched, targets), _losses(denoised, targets)])
+    return _both_losses([(kind, *targets.at(kind.assigned)) for kind in (matched, denoised)])
 
 
-def _losses(assignment: Assignment, targets: Targets) -> Tensor:
+@compilable
+def _both_losses(kinds: list[tuple[Assignment, Tensor, Tensor]]) -> Tensor:
+    """With a target for each query, no shape depends on the number of boxes."""
+    return torch.stack([_losses(*kind) for kind in kinds])
+
+
+def _losses(assignment: Assignment, true_boxes: Tensor, labels: Tensor) -> Tensor:
     """Summed over stages. Masks stand in for indexing, so shapes never depend on the matching."""
     (logits, boxes), assigned, divisor = assignment
-    true_boxes, labels = targets.at(assigned)
     positive = assigned >= 0
     iou, giou = overlaps(boxes, true_boxes)
 

@@ -21,9 +21,9 @@ class SPDConv(nn.Module):
     def forward(self, x: Tensor, size: Sequence[int]) -> Tensor:
         """`size` is the output's, since a backbone may round an odd side either way."""
         height, width = size
-        x = F.pad(x, (0, 1, 0, 1))[..., : 2 * height, : 2 * width]
-        phases = [x[..., row::2, column::2] for column in (0, 1) for row in (0, 1)]
-        return self.conv(torch.cat(phases, dim=1))
+        cells = _with_size(x, 2 * height, 2 * width).permute(0, 2, 3, 1)
+        phases = cells.reshape(-1, height, 2, width, 2, x.shape[1]).permute(0, 1, 3, 4, 2, 5)
+        return self.conv(phases.flatten(3).permute(0, 3, 1, 2))
 
 
 class OmniKernel(nn.Module):
@@ -90,6 +90,13 @@ class CSPO(nn.Module):
         inner = F.gelu(self.core_in(core))
         core = self.core_out(F.relu(core + self.kernels(inner) + self.attention(inner)))
         return self.mix_out(torch.cat([core, passed], dim=1))
+
+
+def _with_size(x: Tensor, height: int, width: int) -> Tensor:
+    """Cropped, or padded by one cell of zeros, at the bottom and right."""
+    if x.shape[2:] == (height, width):
+        return x
+    return F.pad(x, (0, 1, 0, 1))[..., :height, :width]
 
 
 def _mean(x: Tensor) -> Tensor:

@@ -10,6 +10,7 @@ from mmir_plugin.nn.layers.conv import ConvNorm, Norm
 from mmir_plugin.nn.layers.deformable import DeformableAttention
 from mmir_plugin.nn.sfe_detr.boxes import Predictions, refine
 from mmir_plugin.nn.sfe_detr.denoising import NoisyQueries
+from mmir_plugin.nn.sfe_detr.encoder import unfused_is_faster
 from mmir_plugin.nn.sfe_detr.head import MLP, SFEDETRHead
 
 FINEST_ANCHOR = 0.05  # its side, which doubles from level to level
@@ -41,7 +42,7 @@ class DecoderLayer(nn.Module):
     ) -> Tensor:
         placed = queries + positions
         seen, _ = self.self_attention(
-            placed, placed, queries, need_weights=False, attn_mask=blocked
+            placed, placed, queries, need_weights=unfused_is_faster(positions), attn_mask=blocked
         )
         queries = self.norms[0](queries + seen)
         sampled = self.cross_attention(queries + positions, boxes, tokens, shapes)
@@ -143,13 +144,19 @@ class SFEDETRDecoder(nn.Module):
         # Boxes never take half precision: bfloat16 would place them to within 2 pixels of 640.
         anchors = _anchors(shapes, tokens.device, torch.promote_types(tokens.dtype, torch.float32))
         inside = ((anchors > ANCHOR_MARGIN) & (anchors < 1 - ANCHOR_MARGIN)).all(-1, keepdim=True)
-        features = self.selection(tokens * inside.to(tokens.dtype))
+        usable = tokens * inside.to(tokens.dtype)
+        features = self.selection(usable.detach())
         logits = head.class_branches[0](features)
         best = logits.amax(-1).topk(min(self.num_queries, tokens.shape[1])).indices
-        features, logits = (
-            values.gather(1, best[..., None].expand(-1, -1, values.shape[2]))
-            for values in (features, logits)
-        )
+
+        def chosen(values: Tensor) -> Tensor:
+            return values.gather(1, best[..., None].expand(-1, -1, values.shape[2]))
+
+        if usable.requires_grad:  # computed again, so that the backward pass skips the others
+            features = self.selection(chosen(usable))
+            logits = head.class_branches[0](features)
+        else:
+            features, logits = chosen(features), chosen(logits)
         boxes = refine(anchors[best], head.box_branches[0](features))
         return features, logits, boxes.masked_fill(~inside[best], 1.0)
 

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from mmir_plugin.errors import InputError
 from mmir_plugin.nn.layers.branches import total
 from mmir_plugin.nn.layers.conv import ConvNorm, Norm
+from mmir_plugin.nn.layers.depthwise import DepthwiseNorm
 
 
 class EncoderLayer(nn.Module):
@@ -58,7 +59,7 @@ class MMIRAIFI(EncoderLayer):
     def attend(self, x: Tensor) -> Tensor:
         tokens = _tokens(x)
         placed = tokens + position_encoding(x)
-        return self.attention(placed, placed, tokens, need_weights=False)[0]
+        return self.attention(placed, placed, tokens, need_weights=unfused_is_faster(tokens))[0]
 
 
 class MHMSA(EncoderLayer):
@@ -85,7 +86,8 @@ class MHMSA(EncoderLayer):
         self.reduce = conv(channels, hidden)
         self.scales = nn.ModuleList(
             nn.Sequential(
-                conv(hidden, hidden, 3, dilation=dilation, groups=hidden), conv(hidden, channels)
+                DepthwiseNorm(hidden, 3, dilation=dilation, act=nn.SiLU, norm=norm),
+                conv(hidden, channels),
             )
             for dilation in (3, 5, 7)
         )
@@ -110,8 +112,17 @@ def attention(queries: Tensor, keys: Tensor, values: Tensor, num_heads: int) -> 
     def heads(tokens: Tensor) -> Tensor:
         return tokens.reshape(*tokens.shape[:2], num_heads, -1).transpose(1, 2)
 
-    attended = F.scaled_dot_product_attention(heads(queries), heads(keys), heads(values))
+    queries, keys, values = heads(queries), heads(keys), heads(values)
+    if unfused_is_faster(values):
+        attended = (queries * queries.shape[3] ** -0.5 @ keys.mT).softmax(3) @ values
+    else:
+        attended = F.scaled_dot_product_attention(queries, keys, values)
     return attended.transpose(1, 2).flatten(2)
+
+
+def unfused_is_faster(tokens: Tensor) -> bool:
+    """On a CPU, fused attention's backward pass in bfloat16 takes up to ten times as long."""
+    return tokens.is_cpu and tokens.requires_grad and tokens.dtype == torch.bfloat16
 
 
 def position_encoding(x: Tensor) -> Tensor:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from functools import partial
 
+import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
@@ -25,32 +26,65 @@ class WindowAttention(nn.Module):
         self.qkv = nn.Conv2d(channels, 3 * channels, 1, bias=False)
 
     def forward(self, x: Tensor) -> Tensor:
-        batch, channels, height, width = x.shape
-        rows, columns = _windows(height), _windows(width)
-        # The projection has no bias of its own, so padding its output equals padding its input,
-        # and stays right once the BatchNorm is folded into it.
-        cells = self.qkv(self.norm(x)).permute(0, 2, 3, 1)
-        cells = F.pad(cells, (0, 0, 0, columns * WINDOW - width, 0, rows * WINDOW - height))
-        windows = cells.reshape(batch, WINDOW, rows, WINDOW, columns, -1).permute(0, 2, 4, 1, 3, 5)
-        queries, keys, values = windows.reshape(-1, WINDOW**2, 3 * channels).chunk(3, dim=2)
-        windows = attention(queries, keys, F.silu(values), self.qkv.in_channels // HEAD_WIDTH)
-        cells = windows.reshape(batch, rows, columns, WINDOW, WINDOW, -1).permute(0, 3, 1, 4, 2, 5)
-        cells = cells.reshape(batch, rows * WINDOW, columns * WINDOW, channels)
-        return cells[:, :height, :width].contiguous().permute(0, 3, 1, 2)
+        # The projection has no bias, so padding its output equals padding its input.
+        projected = self.qkv(self.norm(x)).permute(0, 2, 3, 1)
+        windows = _attend(*_into_windows(projected).chunk(3, dim=2))
+        return _out_of_windows(windows, *x.shape[2:]).contiguous().permute(0, 3, 1, 2)
 
     def fused(self) -> nn.Module:
-        if foldable(self.norm):
-            scale, shift = scale_and_shift(self.norm)
-            kernel = self.qkv.weight
-            self.qkv = conv_from(kernel * scale[:, None, None], kernel.flatten(1) @ shift)
-            self.norm = nn.Identity()
-        return self
+        return GatheredWindowAttention(self) if foldable(self.norm) else self
 
     def unseen_macs(self, x: Tensor) -> int:
         """The projection of the padding, which the published block computes."""
         height, width = x.shape[2:]
         padding = _windows(height) * _windows(width) * WINDOW**2 - height * width
         return len(x) * padding * self.qkv.weight.numel()
+
+
+class GatheredWindowAttention(nn.Module):
+    """`WindowAttention` for inference, without the transpositions that slow an ONNX runtime.
+
+    Whole cells are gathered into windows before they are projected to three times the width.
+    """
+
+    def __init__(self, trained: WindowAttention) -> None:
+        super().__init__()
+        # Folded into the projections, the BatchNorm's shift would reach the padding too.
+        scale, shift = scale_and_shift(trained.norm)
+        self.norm = conv_from(scale[:, None, None, None], shift, groups=len(scale))
+        self.qkv = nn.ParameterList(part.clone() for part in trained.qkv.weight.flatten(1).chunk(3))
+
+    def forward(self, x: Tensor) -> Tensor:
+        _, channels, height, width = x.shape
+        numbers = partial(torch.arange, device=x.device)
+        # Cell 0 is the padding.
+        inwards = _into_windows(numbers(1, height * width + 1).reshape(1, height, width, 1))
+        outwards = _out_of_windows(numbers(inwards.numel()).reshape_as(inwards), height, width)
+
+        cells = F.pad(self.norm(x).flatten(2).transpose(1, 2), (0, 0, 1, 0))
+        windows = cells.index_select(1, inwards.flatten()).reshape(-1, WINDOW**2, channels)
+        windows = _attend(*(F.linear(windows, weight) for weight in self.qkv))
+        cells = windows.reshape(-1, inwards.numel(), channels).index_select(1, outwards.flatten())
+        return cells.reshape(-1, height, width, channels).permute(0, 3, 1, 2)
+
+
+def _attend(queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
+    return attention(queries, keys, F.silu(values), values.shape[2] // HEAD_WIDTH)
+
+
+def _into_windows(cells: Tensor) -> Tensor:
+    """From N x H x W x C, padded with zeros, to windows x 49 x C."""
+    _, height, width, channels = cells.shape
+    rows, columns = _windows(height), _windows(width)
+    cells = F.pad(cells, (0, 0, 0, columns * WINDOW - width, 0, rows * WINDOW - height))
+    windows = cells.reshape(-1, WINDOW, rows, WINDOW, columns, channels).permute(0, 2, 4, 1, 3, 5)
+    return windows.reshape(-1, WINDOW**2, channels)
+
+
+def _out_of_windows(windows: Tensor, height: int, width: int) -> Tensor:
+    rows, columns, channels = _windows(height), _windows(width), windows.shape[2]
+    cells = windows.reshape(-1, rows, columns, WINDOW, WINDOW, channels).permute(0, 3, 1, 4, 2, 5)
+    return cells.reshape(-1, rows * WINDOW, columns * WINDOW, channels)[:, :height, :width]
 
 
 def _windows(length: int) -> int:

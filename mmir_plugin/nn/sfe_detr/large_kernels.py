@@ -8,8 +8,9 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from mmir_plugin.errors import InputError
-from mmir_plugin.nn.layers.branches import Branches, add_centred, total
-from mmir_plugin.nn.layers.conv import ConvNorm, Norm, conv_from, foldable, scale_and_shift
+from mmir_plugin.nn.layers.branches import Branches, Summed, add_centred, total
+from mmir_plugin.nn.layers.conv import Norm, conv_from, foldable, scale_and_shift
+from mmir_plugin.nn.layers.depthwise import DepthwiseNorm, depthwise
 from mmir_plugin.nn.sfe_detr.spectral import wide_depthwise
 
 TILE = 5
@@ -31,7 +32,7 @@ class DilatedReparamConv(Branches):
                 f"DilatedReparamConv has kernel_size {list(_DILATED_BRANCHES)}, not {kernel_size}."
             )
         shapes = [(kernel_size, 1), *_DILATED_BRANCHES[kernel_size]]
-        super().__init__(channels, shapes, groups=channels, norm=norm)
+        super().__init__(channels, shapes, depthwise=True, norm=norm)
 
     fused = Branches.fused
 
@@ -47,7 +48,7 @@ class WideAndSmall(nn.Module):
             )
         self.channels, self.kernel_size = channels, kernel_size
         self.path_norms = nn.ModuleList(norm(channels) for _ in range(paths))
-        self.small = ConvNorm(channels, channels, TILE, groups=channels, norm=norm)
+        self.small = DepthwiseNorm(channels, TILE, norm=norm)
         self.norm = norm(channels)
 
     def kernels(self) -> Sequence[Tensor]:
@@ -56,28 +57,29 @@ class WideAndSmall(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         kernels = self.kernels()
-        if self.training:  # the FFT pays off only with a backward pass
+        if self.training and not x.is_cpu:  # where `depthwise` has no backward pass of its own
             paths = wide_depthwise(x, kernels)
         else:
-            paths = [
-                F.conv2d(x, k, padding=(k.shape[2] // 2, k.shape[3] // 2), groups=self.channels)
-                for k in kernels
-            ]
+            paths = [depthwise(x, kernel) for kernel in kernels]
         main = total(norm(path) for norm, path in zip(self.path_norms, paths, strict=True))
         return F.silu(self.norm(main + self.small(x)))
 
     def fused(self) -> nn.Module:
         if not foldable(self.norm):
             return self
-        parts = [self.small.folded()]
+        small, bias = self.small.folded()
+        kernels = []
         for kernel, norm in zip(self.kernels(), self.path_norms, strict=True):
             scale, shift = scale_and_shift(norm)
-            parts.append((kernel * scale[:, None, None, None], shift))
-        kernels, biases = zip(*parts, strict=True)
+            kernels.append(kernel * scale[:, None, None, None])
+            bias = bias + shift
+        # A row and a column of tiles stay apart: the square that holds both is mostly zeros.
+        kernels[0] = add_centred([kernels[0], small])
         scale, shift = scale_and_shift(self.norm)
-        kernel = add_centred(kernels) * scale[:, None, None, None]
-        conv = conv_from(kernel, total(biases) * scale + shift, groups=self.channels)
-        return nn.Sequential(conv, nn.SiLU())
+        bias = (bias * scale + shift) / len(kernels)
+        scale = scale[:, None, None, None]
+        convs = (conv_from(k * scale, bias.clone(), groups=self.channels) for k in kernels)
+        return nn.Sequential(Summed(convs), nn.SiLU())
 
 
 class ShiftWiseConv(WideAndSmall):

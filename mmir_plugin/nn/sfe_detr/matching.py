@@ -19,32 +19,31 @@ def match(predictions: Predictions, targets: Targets, counts: list[int]) -> Tens
     Of more targets than queries, those that cost least are matched. `counts` is `targets.counts`
     as the host knows it, so that the costs are the only transfer from the device.
     """
-    # Image by image: padded to a crowd's size, every image would cost what the crowd does.
-    costs = [
-        _costs(
-            predictions.logits[:, image],
-            predictions.boxes[:, image],
-            targets.boxes[image, :count],
-            targets.labels[image, :count],
-        )
-        for image, count in enumerate(counts)
-    ]
     # SciPy refuses NaN. Any matching will do then: the loss is NaN, and reports the fault.
-    on_host = torch.cat(costs, -1).nan_to_num(0, 0, 0).cpu()
+    on_host = _costs(predictions, targets, sum(counts)).nan_to_num(0, 0, 0).cpu()
     assigned = np.full(predictions.boxes.shape[:3], UNASSIGNED, np.int64)
-    for image, stages in enumerate(on_host.split(counts, -1)):
+    for image, stages in enumerate(on_host.split(counts, 1)):
         for stage, cost in enumerate(stages.numpy()):
-            queries, chosen = linear_sum_assignment(cost)
+            chosen, queries = linear_sum_assignment(cost)
             assigned[stage, image, queries] = chosen
     return torch.from_numpy(assigned).to(predictions.boxes.device)
 
 
-def _costs(logits: Tensor, boxes: Tensor, true_boxes: Tensor, labels: Tensor) -> Tensor:
-    """Stages x Q x M for one image."""
+def _costs(predictions: Predictions, targets: Targets, total: int) -> Tensor:
+    """Stages x M x Q, for the batch's M real targets and the queries of each one's own image.
+
+    Padded to a crowd's size, every image would cost what the crowd does.
+    """
+    counts = targets.counts
+    images = torch.repeat_interleave(counts, output_size=total)
+    ranks = torch.arange(total, device=counts.device) - (counts.cumsum(0) - counts)[images]
+    true_boxes, labels = targets.boxes[images, ranks, None], targets.labels[images, ranks]
+    logits, boxes = predictions.logits, predictions.boxes[:, images]
+
     scores = logits.sigmoid()
     as_object = ALPHA * (1 - scores) ** GAMMA * F.softplus(-logits)
     as_background = (1 - ALPHA) * scores**GAMMA * F.softplus(logits)
-    focal = (as_object - as_background)[..., labels]
-    distance = (boxes[:, :, None] - true_boxes).abs().sum(-1)
-    _, giou = overlaps(boxes[:, :, None], true_boxes)
+    focal = (as_object - as_background).mT[:, images, labels]
+    distance = (boxes - true_boxes).abs().sum(-1)
+    _, giou = overlaps(boxes, true_boxes)
     return CLASS_COST * focal + L1_COST * distance - GIOU_COST * giou

@@ -5,9 +5,10 @@ from collections.abc import Sequence
 from torch import Tensor, nn
 
 from mmir_plugin.errors import InputError
+from mmir_plugin.nn.compiling import compilable
 from mmir_plugin.nn.sfe_detr.boxes import Predictions, Targets
 from mmir_plugin.nn.sfe_detr.decoder import SFEDETRDecoder
-from mmir_plugin.nn.sfe_detr.denoising import noisy_queries
+from mmir_plugin.nn.sfe_detr.denoising import NoisyQueries, noisy_queries
 from mmir_plugin.nn.sfe_detr.head import SFEDETRHead
 
 
@@ -36,8 +37,16 @@ class SFEDETR(nn.Module):
     ) -> tuple[Predictions, Predictions, Tensor]:
         """The ordinary queries' predictions, the denoising ones', and the latter's targets."""
         noisy = noisy_queries(targets, self.bbox_head.num_classes, num_denoising)
-        ordinary, denoised = self.decoder.stages(self.extract_feat(images), self.bbox_head, noisy)
+        ordinary, denoised = _stages(self, images, noisy)
         return ordinary, denoised, noisy.assigned
+
+
+@compilable
+def _stages(
+    network: SFEDETR, images: Tensor, noisy: NoisyQueries
+) -> tuple[Predictions, Predictions]:
+    """No shape here depends on the number of boxes, so one compilation serves every batch."""
+    return network.decoder.stages(network.extract_feat(images), network.bbox_head, noisy)
 
 
 def require_agreement(decoder: SFEDETRDecoder, head: SFEDETRHead) -> None:

@@ -37,8 +37,9 @@ def test_a_deployed_block_computes_the_same_without_batch_norm(make):
 
 
 @pytest.mark.parametrize("make", DEPTHWISE)
-def test_branches_merge_into_one_convolution(make):
-    assert len(layers(deployed(make(8)), nn.Conv2d)) == 1
+def test_branches_merge_into_one_convolution_or_a_row_and_a_column(make):
+    block = make(8)
+    assert len(layers(deployed(block), nn.Conv2d)) == 1 + isinstance(block, ShiftWiseConv)
 
 
 def test_a_linear_local_operator_absorbs_its_skip():

@@ -13,6 +13,7 @@ from mmir_plugin.nn.sfe_detr.encoder import MHMSA, MMIRAIFI
 from mmir_plugin.nn.sfe_detr.isd import ISBlock
 from mmir_plugin.nn.sfe_detr.large_kernels import DilatedReparamConv, LargeKernelConv, ShiftWiseConv
 from mmir_plugin.nn.sfe_detr.neck import Fusion
+from mmir_plugin.nn.sfe_detr.spectral import wide_depthwise
 from tests.nn.sfe_detr.plain import (
     SIZES,
     assert_follows,
@@ -144,6 +145,25 @@ def test_spd_is_one_strided_convolution_of_twice_the_size(size):
         kernel[..., row::2, column::2] = weights
     expected = F.silu(block.conv.norm(F.conv2d(F.pad(x, (2, 3, 2, 3)), kernel, stride=2)))
     assert_same(block(x, [math.ceil(side / 2) for side in size]), expected)
+
+
+@pytest.mark.parametrize("size", SIZES)
+def test_a_row_and_a_column_by_fft_as_on_a_gpu(size):
+    block, x = seasoned(ShiftWiseConv(4)), noise(4, size)
+    kernels = block.kernels()
+    expected = [F.conv2d(x, kernel, padding="same", groups=4) for kernel in kernels]
+    assert_same(wide_depthwise(x, kernels), expected)
+
+
+@pytest.mark.parametrize("make", [ISBlock, MMIRAIFI, MHMSA])
+def test_the_unfused_attention_of_bfloat16_training_is_the_same(make, monkeypatch):
+    block, x = seasoned(make(32)), noise(32, (9, 12))
+    fused = block(x)
+    monkeypatch.setattr("mmir_plugin.nn.sfe_detr.encoder.unfused_is_faster", lambda _: True)
+    with torch.profiler.profile() as profile:
+        unfused = block(x)
+    assert not any("scaled_dot_product" in event.name for event in profile.events())
+    assert_same(unfused, fused)
 
 
 def test_cspo_has_finite_gradients_where_its_magnitudes_are_zero():
