@@ -23,8 +23,14 @@ def train(
     amp: bool = False,
     auto_scale_lr: bool = False,
     val_share: float | None = None,
+    plain: bool = False,
+    fast: bool = False,
 ) -> Path:
     """Trains, and returns the work folder. `resume` is `'auto'` or a checkpoint."""
+    if plain and fast:
+        raise InputError("Give --plain or --fast, not both.")
+    if plain or fast:
+        config.merge_from_dict({"tuning.path": "plain" if plain else "fast"})
     if resume:
         config.resume = resume
     if amp:
@@ -69,6 +75,8 @@ def test(
     config.load_from, config.resume = str(checkpoint), False
     config.test_cfg["fp16"] = amp and can_autocast()
     config.merge_from_dict({"default_hooks.deploy": dict(type="DeployHook", fuse=not plain)})
+    if plain:
+        config.merge_from_dict({"tuning.path": "plain"})
     if tta:
         configs.use_tta(config)
     if protocol == "paper":

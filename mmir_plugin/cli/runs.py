@@ -36,6 +36,10 @@ def add_commands(commands: Any) -> None:
     parser.add_argument(
         "--auto-scale-lr", action="store_true", help="scale the rate with the total batch size"
     )
+    parser.add_argument("--plain", action="store_true", help="train in eager float32, untuned")
+    parser.add_argument(
+        "--fast", action="store_true", help="take the tuned path even in a short run, or on a GPU"
+    )
 
     parser = add_command(commands, "test", _test)
     _add_run_options(parser)
@@ -100,6 +104,8 @@ def _train(options: argparse.Namespace) -> dict[str, Any]:
         amp=options.amp,
         auto_scale_lr=options.auto_scale_lr,
         val_share=options.val_share,
+        plain=options.plain,
+        fast=options.fast,
     )
     return {"work_dir": str(work_dir)}
 

@@ -5,10 +5,11 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from mmengine.registry import DATASETS
-from torch import Tensor
+from torch import Tensor, nn
 
 from mmir_plugin.data.card import KEY, Card
 from mmir_plugin.errors import InputError, listing
+from mmir_plugin.nn.sfe_detr.head import SFEDETRHead
 from mmir_plugin.nn.weights import misfits
 
 logger = logging.getLogger(__name__)
@@ -50,6 +51,15 @@ def check_norms(meta: Mapping[str, Any], model: Mapping[str, Any], *, strict: bo
 
 def _eps(part: Mapping[str, Any]) -> float:
     return (part.get("norm_cfg") or {}).get("eps", 1e-5)
+
+
+def check_class_count(model: nn.Module, classes: Sequence[str] | None) -> None:
+    head = getattr(model, "bbox_head", None)
+    if isinstance(head, SFEDETRHead) and classes and head.num_classes != len(classes):
+        raise InputError(
+            f"The data has {len(classes)} classes and the model {head.num_classes}. "
+            f"Add --cfg-options model.bbox_head.num_classes={len(classes)}"
+        )
 
 
 def share_classes(loader: Any, classes: Sequence[str] | None) -> None:

@@ -16,7 +16,6 @@ from mmir_plugin.data import card
 from mmir_plugin.engine.card import card_for
 from mmir_plugin.errors import InputError
 from mmir_plugin.nn.layers.fuse import deployed
-from mmir_plugin.nn.sfe_detr.head import SFEDETRHead
 
 
 def bare_model(runner: Runner) -> nn.Module:
@@ -25,16 +24,7 @@ def bare_model(runner: Runner) -> nn.Module:
 
 @HOOKS.register_module()
 class ModelCardHook(Hook):
-    """Puts the model card into every checkpoint, having checked that it can name each class."""
-
-    def before_train(self, runner: Runner) -> None:
-        head = getattr(bare_model(runner), "bbox_head", None)
-        classes = getattr(runner.train_dataloader.dataset, "metainfo", {}).get("classes")
-        if isinstance(head, SFEDETRHead) and classes and head.num_classes != len(classes):
-            raise InputError(
-                f"The data has {len(classes)} classes and the model {head.num_classes}. "
-                f"Add --cfg-options model.bbox_head.num_classes={len(classes)}"
-            )
+    """Puts the model card into every checkpoint."""
 
     def before_save_checkpoint(self, runner: Runner, checkpoint: dict) -> None:
         if isinstance(runner.cfg.get("model"), Mapping):

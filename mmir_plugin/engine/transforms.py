@@ -3,7 +3,7 @@
 As everywhere in OpenMMLab, `img` is in BGR order until the data preprocessor turns it.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -20,14 +20,29 @@ from mmir_plugin.data.resize import resize_image, resize_mask
 class LoadFrame(BaseTransform):
     """Reads the image at its own bit depth, and its mask as 0 and 1 if the sample names one."""
 
+    def __init__(self) -> None:
+        self.spare_bytes = 0  # for keeping what has been decoded; a tuned run gives it some
+        self._kept: dict[tuple, np.ndarray] = {}
+
+    def _read(self, read: Callable[..., np.ndarray], *arguments: Any) -> np.ndarray:
+        key = read, *arguments
+        if key not in self._kept:
+            pixels = read(*arguments)
+            # The first to come stay: when frames come in shuffled rounds, replacing gains nothing.
+            if pixels.nbytes > self.spare_bytes:
+                return pixels
+            self._kept[key] = pixels
+            self.spare_bytes -= pixels.nbytes
+        return self._kept[key].copy()  # a later step may write to it
+
     def transform(self, results: dict) -> dict:
-        image = read_image(results["img_path"])
+        image = self._read(read_image, results["img_path"])
         size = image.shape[0], image.shape[1]
         results.update(img=image[..., ::-1] if image.ndim == 3 else image)
         results.update(img_shape=size, ori_shape=size)
         if "binary_mask_path" in results:
             path = results["binary_mask_path"]
-            mask = np.zeros(size, bool) if path is None else read_mask(path, size)
+            mask = np.zeros(size, bool) if path is None else self._read(read_mask, path, size)
             results.update(gt_seg_map=mask.astype(np.uint8), seg_fields=["gt_seg_map"])
         return results
 

@@ -19,6 +19,11 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 MOST_SHAPES = 4
 """How many sets of input shapes one function is compiled for. Any others run uncompiled."""
 
+OLDEST_PYTORCH = "2.4"
+"""Earlier ones run everything uncompiled."""
+
+is_compiling: Callable[[], bool] = getattr(torch.compiler, "is_compiling", lambda: False)
+
 _STEADY_CALLS = 3  # a shape that comes once an epoch, as a short last batch does, is not worth it
 
 

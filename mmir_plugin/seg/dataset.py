@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 from mmengine.logging import MMLogger
 from mmseg.datasets import BaseSegDataset
 from mmseg.registry import DATASETS
+from torch import Tensor
 
 from mmir_plugin.data.irstd import check_samples, find_samples
 from mmir_plugin.engine.transforms import step_type, with_our_reader
@@ -23,6 +24,8 @@ class IRSTDDataset(BaseSegDataset):
     METAINFO: ClassVar[dict] = dict(
         classes=("background", "target"), palette=[[0, 0, 0], [255, 0, 0]]
     )
+    false_alarms: Tensor | None = None
+    """Frames x places x (y, x, weight), which `FalseAlarmMiningHook` fills in for `AimedCrop`."""
 
     def __init__(
         self,
@@ -58,7 +61,8 @@ class IRSTDDataset(BaseSegDataset):
 
     def prepare_data(self, index: int) -> Any:
         info = self.get_data_info(index)
-        packed = self.pipeline(dict(info))
+        mined = {} if self.false_alarms is None else {"false_alarms": self.false_alarms[index]}
+        packed = self.pipeline(info | mined)
         # Saved masks are named by id, which mmseg's packing step would drop.
         samples = packed.get("data_samples", []) if packed else []
         for sample in samples if isinstance(samples, list) else [samples]:

@@ -14,7 +14,10 @@ from mmseg.structures import SegDataSample
 from torch import Tensor, nn
 
 from mmir_plugin.engine.adapters import Part, StrictWeights, freeze_statistics
+from mmir_plugin.nn.compiling import compilable
 from mmir_plugin.nn.mdafnet import dafe, msde, network, unet
+from mmir_plugin.nn.mdafnet.augment import join_crops
+from mmir_plugin.nn.mdafnet.gates import ChannelGate
 from mmir_plugin.nn.mdafnet.losses import supervise
 from mmir_plugin.nn.parts import MDAFNET_BLOCKS
 from mmir_plugin.seg.metric import target_probability
@@ -95,20 +98,35 @@ class MDAFNet(StrictWeights, EncoderDecoder):
 
     Args:
         norm_eval: Keeps BatchNorm's statistics fixed in training, for very small batches.
+        hold_gates: Starts the channel gates at neutral and leaves them untrained. They alone see
+            the whole frame, so the network then treats a crop, a tile and a frame alike.
+        mosaic: Joins each `mosaic` x `mosaic` training crops into one picture, so that the
+            coarse levels see neighbours, as they will in a frame, instead of padding.
     """
 
+    tunable = True
     outputs = network.MDAFNet.outputs
     logits = network.MDAFNet.forward
     neck: nn.Module | None
     decode_head: ResBlockHead
     test_cfg: ConfigDict
 
-    def __init__(self, *, norm_eval: bool = False, **arguments: Any) -> None:
+    def __init__(
+        self,
+        *,
+        norm_eval: bool = False,
+        hold_gates: bool = False,
+        mosaic: int = 1,
+        **arguments: Any,
+    ) -> None:
         super().__init__(**arguments)
         if not self.with_neck:
             self.neck = None
         self.test_cfg = self.test_cfg or ConfigDict(mode="whole")
-        self.norm_eval = norm_eval
+        self.norm_eval, self.mosaic = norm_eval, mosaic
+        for gate in self.modules() if hold_gates else ():
+            if isinstance(gate, ChannelGate):
+                gate.hold()
 
     def train(self, mode: bool = True) -> "MDAFNet":
         super().train(mode)
@@ -131,8 +149,12 @@ class MDAFNet(StrictWeights, EncoderDecoder):
     def loss(self, inputs: Tensor, data_samples: list[SegDataSample]) -> dict[str, Tensor]:
         labels = torch.stack([sample.gt_sem_seg.data for sample in data_samples])
         warmup = torch.tensor(float(self.decode_head.warming_up()), device=inputs.device)
-        outputs = self.outputs(inputs.contiguous(memory_format=torch.channels_last))
-        return {"decode.loss": self.decode_head.loss_of(outputs, labels, warmup)}
+        inputs, labels = (join_crops(crops, self.mosaic) for crops in (inputs, labels))
+        return {"decode.loss": self._loss_of(inputs, labels, warmup)}
+
+    @compilable
+    def _loss_of(self, inputs: Tensor, labels: Tensor, warmup: Tensor) -> Tensor:
+        return self.decode_head.loss_of(self.outputs(inputs), labels, warmup)
 
 
 @MODELS.register_module()

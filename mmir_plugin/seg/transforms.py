@@ -15,6 +15,7 @@ from mmir_plugin.nn.mdafnet import augment
 
 class _Augmentation(BaseTransform):
     function: Callable[..., tuple[Tensor, Tensor]]
+    extra_keys: tuple[str, ...] = ()
 
     def __init__(self, **options: Any) -> None:
         inspect.signature(self.function).bind(None, None, **options)  # fail now, not in a worker
@@ -25,7 +26,8 @@ class _Augmentation(BaseTransform):
             2, 0, 1
         )
         mask = torch.from_numpy(np.require(results["gt_seg_map"], requirements=["C", "W"]))[None]
-        image, mask = self.function(image, mask, **self.options)
+        extras = [results.get(key) for key in self.extra_keys]
+        image, mask = self.function(image, mask, *extras, **self.options)
         results.update(img=image.permute(1, 2, 0).numpy(), gt_seg_map=mask[0].numpy())
         results["img_shape"] = tuple(image.shape[1:])
         return results
@@ -39,6 +41,7 @@ class MDAFNetAugment(_Augmentation):
 @TRANSFORMS.register_module()
 class AimedCrop(_Augmentation):
     function = staticmethod(augment.aimed_crop)
+    extra_keys = ("false_alarms",)
 
 
 @TRANSFORMS.register_module()
@@ -49,3 +52,8 @@ class FlipAndTurn(_Augmentation):
 @TRANSFORMS.register_module()
 class GainAndOffset(_Augmentation):
     function = staticmethod(augment.gain_and_offset)
+
+
+@TRANSFORMS.register_module()
+class SensorFaults(_Augmentation):
+    function = staticmethod(augment.sensor_faults)

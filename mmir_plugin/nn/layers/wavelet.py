@@ -8,6 +8,9 @@ from torch import Tensor, nn
 
 from mmir_plugin.errors import InputError
 
+# Up to here a dense kernel, though mostly zeros, beats a grouped one and the reordering it needs.
+_MOST_DENSE_BANDS = 512
+
 
 class Wavelet(nn.Module):
     """`pywt.dwt2(mode='periodization')` and its inverse, on maps with even sides.
@@ -31,28 +34,28 @@ class Wavelet(nn.Module):
         self.register_buffer("taps", torch.tensor(taps, dtype=torch.float32), persistent=False)
         self.length = len(low)
 
-    def forward(self, x: Tensor) -> Tensor:
-        channels = int(x.shape[1])  # a constant even when traced: ONNX needs the kernel's shape
-        taps = self.taps.repeat(channels, 1, 1, 1).to(x.dtype)
-        bands = F.conv2d(_wrap(x, self.length // 2 - 1), taps, stride=2, groups=channels)
-        return _regroup(bands, channels, 4)
+    def forward(self, x: Tensor, mix: Tensor | None = None, bias: Tensor | None = None) -> Tensor:
+        """The bands, or a 1x1 convolution `mix` of them, as one strided convolution."""
+        if mix is None:
+            mix = torch.eye(4 * int(x.shape[1]), dtype=x.dtype, device=x.device)
+        return F.conv2d(_wrap(x, self.length // 2 - 1), self._kernel(mix), bias, stride=2)
 
     def inverse(self, bands: Tensor) -> Tensor:
-        channels = int(bands.shape[1]) // 4
-        taps = self.taps.repeat(channels, 1, 1, 1).to(bands.dtype)
-        bands = _regroup(bands, 4, channels)
+        count = int(bands.shape[1])  # a constant even when traced: ONNX needs the kernel's shape
         margin = self.length // 4
         overhang = 2 * margin + self.length // 2 - 1
-        return F.conv_transpose2d(
-            _wrap(bands, margin), taps, stride=2, padding=overhang, groups=channels
-        )
+        bands, groups = _wrap(bands, margin), 1
+        if count <= _MOST_DENSE_BANDS:
+            kernel = self._kernel(torch.eye(count, dtype=bands.dtype, device=bands.device))
+        else:
+            groups = count // 4
+            bands = bands[:, torch.arange(count, device=bands.device).view(4, -1).T.flatten()]
+            kernel = self.taps.repeat(groups, 1, 1, 1).to(bands.dtype)
+        return F.conv_transpose2d(bands, kernel, stride=2, padding=overhang, groups=groups)
 
-
-def _regroup(x: Tensor, groups: int, members: int) -> Tensor:
-    """Orders grouped channels by member. With `unflatten`, an export would keep its traced size."""
-    batch, _, height, width = x.shape
-    grouped = x.reshape(batch, groups, members, height, width)
-    return grouped.transpose(1, 2).reshape(batch, groups * members, height, width)
+    def _kernel(self, mix: Tensor) -> Tensor:
+        by_band = mix.reshape(int(mix.shape[0]), 4, int(mix.shape[1]) // 4, 1, 1)
+        return (by_band * self.taps.to(mix.dtype)).sum(1)
 
 
 def _wrap(x: Tensor, margin: int) -> Tensor:

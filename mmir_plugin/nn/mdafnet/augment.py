@@ -4,6 +4,8 @@ Each draws from PyTorch's global CPU generator, whatever device the tensors are 
 inputs unchanged.
 """
 
+import math
+
 import numpy as np
 import torch
 import torch.nn.functional as F
@@ -11,6 +13,9 @@ from scipy import ndimage
 from torch import Tensor
 
 from mmir_plugin.errors import InputError
+
+_SURROUND = 8  # pixels around a false alarm that its crop holds too
+_HOT_PIXEL_SHARE = 1e-4
 
 
 def paper_augment(image: Tensor, mask: Tensor, *, size: int = 256) -> tuple[Tensor, Tensor]:
@@ -26,7 +31,7 @@ def paper_augment(image: Tensor, mask: Tensor, *, size: int = 256) -> tuple[Tens
     height, width = (
         max(int(side * long_side / max(image.shape[1:]) + 0.5), 1) for side in image.shape[1:]
     )
-    image = F.interpolate(image[None].float(), (height, width), mode="bilinear", antialias=True)[0]
+    image = _resized(image, (height, width))
     mask = _take(mask, _nearest(mask.shape[1], height), _nearest(mask.shape[2], width))
 
     top, left = (_integer(0, max(side - size, 0)) for side in (height, width))
@@ -36,23 +41,40 @@ def paper_augment(image: Tensor, mask: Tensor, *, size: int = 256) -> tuple[Tens
 
 
 def aimed_crop(
-    image: Tensor, mask: Tensor, *, size: int, aimed: float = 0.75
+    image: Tensor,
+    mask: Tensor,
+    false_alarms: Tensor | None = None,
+    *,
+    size: int,
+    aimed: float = 0.75,
+    mined: float = 0.75,
+    zoom: tuple[float, float] | None = None,
 ) -> tuple[Tensor, Tensor]:
     """A square crop at the frame's own resolution, of any dtype.
 
     With probability `aimed` it holds one whole target, large and small ones being equally likely,
-    at a random place; otherwise it falls anywhere. A frame smaller than `size` is continued by
-    its mirror image, which adds no edge for the network to learn.
+    at a random place. Otherwise, with probability `mined`, it holds one of the `false_alarms`,
+    which are rows of y, x and weight; and otherwise it falls anywhere. A frame smaller than `size`
+    is continued by its mirror image, which adds no edge for the network to learn.
+
+    With `zoom`, half the crops are magnified by a factor in that range.
     """
     _check_size(size)
-    if not 0 <= aimed <= 1:
-        raise InputError(f"aimed={aimed} is a share of the crops: give a number from 0 to 1.")
-    target = _random_target(mask) if _chance(aimed) else None
+    _check_shares(aimed=aimed, mined=mined)
+    cut = size
+    if zoom and _chance(0.5):
+        cut = max(round(size / math.exp(_uniform(*map(math.log, zoom)))), 1)
+    aim = _random_target(mask) if _chance(aimed) else None
+    if aim is None and false_alarms is not None and false_alarms[:, 2].any() and _chance(mined):
+        aim = _random_false_alarm(false_alarms)
     rows, columns = (
-        _crop_indices(side, size, span)
-        for side, span in zip(image.shape[1:], target or (None, None), strict=True)
+        _crop_indices(side, cut, span)
+        for side, span in zip(image.shape[1:], aim or (None, None), strict=True)
     )
-    return _take(image, rows, columns), _take(mask, rows, columns)
+    image, mask = _take(image, rows, columns), _take(mask, rows, columns)
+    if cut == size:
+        return image, mask
+    return _resized(image, (size, size)), (_resized(mask, (size, size)) > 0.5).to(mask.dtype)
 
 
 def flip_and_turn(image: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
@@ -70,16 +92,66 @@ def gain_and_offset(
     return (image.float() * _uniform(*gain) + _uniform(-offset, offset)).clamp(0, 255), mask
 
 
+def sensor_faults(
+    image: Tensor, mask: Tensor, *, share: float = 0.25, blank: float = 0.03, noise: float = 4
+) -> tuple[Tensor, Tensor]:
+    """Gives a `share` of the images noise of a sigma up to `noise`, stripes and hot pixels.
+
+    A further share, `blank`, get these on a plain grey in place of their scene and its targets.
+    """
+    _check_shares(share=share, blank=blank)
+    image, (height, width) = image.float(), image.shape[1:]
+    if _chance(blank):
+        image, mask = torch.full_like(image, _uniform(0, 255)), torch.zeros_like(mask)
+    elif not _chance(share):
+        return image, mask
+    faults = torch.randn(height, width, device="cpu") * _uniform(0, noise)
+    stripes = (height, 1) if _chance(0.5) else (1, width)
+    faults += torch.randn(stripes, device="cpu") * max(_uniform(-noise, noise), 0)
+    hot = torch.rand(height, width, device="cpu") < _HOT_PIXEL_SHARE
+    faults[hot] += 255 * torch.rand(int(hot.sum()), device="cpu")
+    return (image + faults.to(image.device)).clamp(0, 255), mask
+
+
+def join_crops(crops: Tensor, side: int) -> Tensor:
+    """Each `side` x `side` of a batch's N x C x H x W crops as one picture."""
+    if side == 1:
+        return crops
+    count, channels, height, width = crops.shape
+    if side < 1 or count % side**2:
+        raise InputError(
+            f"mosaic={side} joins {side**2} crops, but a batch has {count}. "
+            "Make the batch size a multiple of that, with drop_last=True."
+        )
+    grid = crops.view(-1, side, side, channels, height, width).permute(0, 3, 1, 4, 2, 5)
+    return grid.reshape(-1, channels, side * height, side * width)
+
+
 def _random_target(mask: Tensor) -> tuple[slice, slice] | None:
     """The rows and columns that one 8-connected blob spans."""
-    labels, count = ndimage.label(mask[0].bool().cpu().numpy(), np.ones((3, 3)))
-    return ndimage.find_objects(labels)[_integer(0, count - 1)] if count else None
+    pixels = mask[0].cpu().numpy()
+    rows = np.flatnonzero(pixels.any(1))
+    if not rows.size:
+        return None
+    top = int(rows[0])  # labelling is the slow part, so empty rows above and below are left out
+    labels, count = ndimage.label(pixels[top : rows[-1] + 1], np.ones((3, 3)))
+    down, across = ndimage.find_objects(labels)[_integer(0, count - 1)]
+    return slice(top + down.start, top + down.stop), across
+
+
+def _random_false_alarm(false_alarms: Tensor) -> tuple[slice, slice]:
+    y, x = false_alarms[int(torch.multinomial(false_alarms[:, 2], 1)), :2].long().tolist()
+    return slice(y - _SURROUND, y + _SURROUND), slice(x - _SURROUND, x + _SURROUND)
+
+
+def _resized(x: Tensor, size: tuple[int, int]) -> Tensor:
+    return F.interpolate(x[None].float(), size, mode="bilinear", antialias=True)[0]
 
 
 def _crop_indices(side: int, size: int, span: slice | None) -> Tensor:
     """`size` consecutive positions along one axis that cover `span`, or lie inside a longer one."""
     first, last = (0, side) if span is None else sorted((span.stop - size, span.start))
-    start = _integer(max(first, 0), min(last, max(side - size, 0)))
+    start = _integer(*(min(max(end, 0), max(side - size, 0)) for end in (first, last)))
     positions = torch.arange(start, start + size) % (2 * side)
     return positions.minimum(2 * side - 1 - positions)
 
@@ -109,6 +181,12 @@ def _blur(image: Tensor, sigma: float) -> Tensor:
 def _check_size(size: int) -> None:
     if not isinstance(size, int) or size < 1:
         raise InputError(f"size={size!r} is the side of a square crop: give one number of pixels.")
+
+
+def _check_shares(**shares: float) -> None:
+    for name, share in shares.items():
+        if not 0 <= share <= 1:
+            raise InputError(f"{name}={share} is a share of the crops: give a number from 0 to 1.")
 
 
 def _uniform(low: float, high: float) -> float:

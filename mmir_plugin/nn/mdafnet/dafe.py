@@ -11,6 +11,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from mmir_plugin.errors import InputError
+from mmir_plugin.nn.compiling import is_compiling
 from mmir_plugin.nn.layers.conv import ConvNorm, Factory, Norm
 from mmir_plugin.nn.layers.wavelet import Wavelet
 from mmir_plugin.nn.mdafnet.levels import check_widths, finest_first
@@ -57,13 +58,21 @@ class AFM(nn.Module):
         self.output_gain = nn.Parameter(torch.zeros(channels, 1, 1))
 
     def forward(self, x: Tensor) -> Tensor:
-        y = _mirrored(x, self.strip // 2)
-        row = self._taps(self.row_low, self.row_high)
+        y = self._along_rows(_mirrored(x, self.strip // 2))
         column = self._taps(self.column_low, self.column_high) * self.output_gain
-        channels = len(row)  # the kernels' shapes are spelt out, as ONNX needs them
-        y = F.conv2d(y, row.reshape(channels, 1, 1, self.strip), groups=channels)
+        channels = len(column)  # the kernels' shapes are spelt out, as ONNX needs them
         y = F.conv2d(y, column.reshape(channels, 1, self.strip, 1), groups=channels)
         return torch.addcmul(y, x, self.input_gain.to(y.dtype))
+
+    def _along_rows(self, x: Tensor) -> Tensor:
+        low, high, channels = self.row_low, self.row_high, len(self.row_low)
+        shape = (channels, 1, 1, self.strip)
+        if not is_compiling():
+            return F.conv2d(x, self._taps(low, high).reshape(shape), groups=channels)
+        # The gradient of a wide depthwise kernel is slow; that of two fused products is free.
+        sums = F.conv2d(x, x.new_ones(shape), groups=channels)
+        centres = x.narrow(3, self.strip // 2, sums.shape[3])
+        return ((low - high - 1) / self.strip * sums + (high + 1) * centres).to(sums.dtype)
 
     def _taps(self, low: Tensor, high: Tensor) -> Tensor:
         """`low * mean + (high + 1) * (x - mean)` as a depthwise filter along the strip."""
@@ -111,7 +120,16 @@ class WaveletDomain(nn.Module):
         return self._through_bands(x)
 
     def _through_bands(self, x: Tensor) -> Tensor:
-        return self.wavelet.inverse(self.expand(self.inner(self.reduce(self.wavelet(x)))))
+        mix, *norm_and_activation = self.reduce.children()
+        x = self.wavelet(x, mix.weight, mix.bias)
+        for layer in norm_and_activation:
+            x = layer(x)
+        return self.wavelet.inverse(self.expand(self.inner(x)))
+
+    def unseen_macs(self, x: Tensor) -> int:
+        """The convolution of `reduce`, which runs inside the transform."""
+        batch, channels, height, width = x.shape
+        return batch * ((height + 1) // 2) * ((width + 1) // 2) * 4 * channels**2
 
 
 class DAFEBlock(nn.Module):

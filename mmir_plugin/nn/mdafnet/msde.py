@@ -13,8 +13,20 @@ from torch import Tensor, nn
 
 from mmir_plugin.errors import InputError
 from mmir_plugin.nn.layers.conv import ConvNorm, Factory, Norm
+from mmir_plugin.nn.mdafnet.gates import ChannelGate
 from mmir_plugin.nn.mdafnet.levels import check_widths, finest_first
-from mmir_plugin.nn.mdafnet.unet import mean_and_max
+
+
+class BoxMean(nn.AvgPool2d):
+    """The 3x3 mean with zero padding, as a depthwise convolution, which is much faster."""
+
+    def __init__(self) -> None:
+        super().__init__(3, stride=1, padding=1)
+
+    def forward(self, x: Tensor) -> Tensor:
+        channels = int(x.shape[1])
+        ones = torch.ones(channels, 1, 3, 3, dtype=x.dtype, device=x.device)
+        return F.conv2d(x, ones, padding=1, groups=channels) / 9
 
 
 class EdgeModule(nn.Module):
@@ -28,7 +40,7 @@ class EdgeModule(nn.Module):
             return ConvNorm(in_channels, hidden, act=nn.Sigmoid, norm=norm)
 
         self.project = cbs(channels)
-        self.smooth = nn.AvgPool2d(3, stride=1, padding=1)
+        self.smooth = BoxMean()
         self.scales = nn.ModuleList(cbs(hidden) for _ in range(width - 1))
         self.differentials = nn.ModuleList(cbs(hidden) for _ in range(width - 1))
         self.combine = ConvNorm(hidden * width, channels, act=nn.ReLU, norm=norm)
@@ -37,7 +49,7 @@ class EdgeModule(nn.Module):
         )
         self.pointwise = ConvNorm(channels, channels, act=nn.LeakyReLU, norm=norm)
         squeezed = max(channels // 16, 4)
-        self.channel_gate = nn.Sequential(
+        self.channel_gate = ChannelGate(
             nn.Conv2d(channels, squeezed, 1, bias=False),
             nn.SiLU(),
             nn.Conv2d(squeezed, channels, 1, bias=False),
@@ -57,8 +69,10 @@ class EdgeModule(nn.Module):
         combined = self.combine(torch.cat(edges, 1))
 
         x = self.pointwise(self.depthwise(combined))
-        x = x * self.channel_gate(mean_and_max(x)).sum(2, keepdim=True)
-        summary = torch.stack([x.mean(1), x.amax(1), x.amin(1), x.sum(1)], 1)
+        x = x * self.channel_gate(x)
+        total = x.sum(1)
+        summary = torch.stack([total / x.shape[1], x.amax(1), x.amin(1), total], 3)
+        summary = summary.permute(0, 3, 1, 2)  # channels-last
         return torch.addcmul(combined, x, self.spatial_gate(summary)) * combined
 
 

@@ -8,17 +8,10 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from mmir_plugin.nn.layers.conv import ConvNorm, Norm
+from mmir_plugin.nn.layers.resize import resize_like
+from mmir_plugin.nn.mdafnet.gates import ChannelGate, mean
 
 CHANNELS = (16, 32, 64, 128, 256)
-
-
-def resize_like(x: Tensor, other: Tensor) -> Tensor:
-    return F.interpolate(x, other.shape[2:], mode="bilinear", align_corners=True)
-
-
-def mean_and_max(x: Tensor) -> Tensor:
-    """Each channel's global mean and maximum, as an N x C x 2 x 1 map for a shared MLP."""
-    return torch.cat([x.mean((2, 3), keepdim=True), x.amax((2, 3), keepdim=True)], 2)
 
 
 class ResBlock(nn.Module):
@@ -29,7 +22,7 @@ class ResBlock(nn.Module):
         self.first = ConvNorm(in_channels, channels, 3, bias=True, act=nn.ReLU, norm=norm)
         self.second = ConvNorm(channels, channels, 3, bias=True, norm=norm)
         hidden = max(channels // 16, 1)
-        self.channel_gate = nn.Sequential(
+        self.channel_gate = ChannelGate(
             nn.Conv2d(channels, hidden, 1, bias=False),
             nn.ReLU(),
             nn.Conv2d(hidden, channels, 1, bias=False),
@@ -43,8 +36,8 @@ class ResBlock(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         y = self.second(self.first(x))
-        y = y * self.channel_gate(mean_and_max(y)).sum(2, keepdim=True).sigmoid()
-        summary = torch.cat([y.mean(1, keepdim=True), y.amax(1, keepdim=True)], 1)
+        y = y * self.channel_gate(y).sigmoid()
+        summary = torch.cat([mean(y, (1,)), y.amax(1, keepdim=True)], 1)
         return torch.addcmul(self.shortcut(x), y, self.spatial_gate(summary).sigmoid()).relu()
 
 

@@ -1,0 +1,168 @@
+"""The tuned training path: which of its parts a run takes, and the hook that applies them."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import ExitStack
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from mmengine.device import get_device
+from mmengine.hooks import EMAHook, Hook
+from mmengine.registry import HOOKS
+from torch import Tensor, nn
+from torch.torch_version import TorchVersion
+
+from mmir_plugin.engine.averaging import average_at_once
+from mmir_plugin.engine.hooks import bare_model
+from mmir_plugin.engine.transforms import LoadFrame
+from mmir_plugin.errors import InputError
+from mmir_plugin.nn.compiling import OLDEST_PYTORCH, Compiler, compiling
+from mmir_plugin.nn.hardware import has_bfloat16
+
+logger = logging.getLogger(__name__)
+
+PIXELS_TO_REPAY_COMPILING = 200_000_000
+"""Unless the model has its own `pixels_to_repay_compiling`."""
+
+_FUSED_OPTIMIZERS = {
+    "cpu": ("Adagrad", "Adam", "AdamW", "MMIRMuon"),
+    "cuda": ("Adam", "AdamW", "MMIRMuon"),
+}
+
+
+@dataclass(frozen=True)
+class Tuning:
+    """What a run does beyond eager float32. `compile=None` leaves that to the run's length."""
+
+    on: bool = False
+    bfloat16: bool = False
+    compile: bool | None = False
+    cache_bytes: int = 0
+
+    @classmethod
+    def chosen(
+        cls,
+        model: nn.Module,
+        path: str = "auto",
+        bfloat16: bool = True,
+        compile: bool | None = None,
+        cache_mb: int = 2048,
+    ) -> "Tuning":
+        """From a config's `tuning`, for a model that says it is `tunable`."""
+        if path not in ("auto", "plain", "fast"):
+            raise InputError(f"tuning.path must be auto, plain or fast, not {path!r}.")
+        device = torch.device(get_device())
+        # On a GPU this path has never been run, so there it has to be asked for.
+        wanted = path == "fast" or (path == "auto" and device.type == "cpu")
+        if not wanted or not getattr(model, "tunable", False):
+            return cls()
+        if compile is None and path == "fast":
+            compile = True
+        return cls(True, bfloat16 and has_bfloat16(device), compile, cache_mb << 20)
+
+    def lay_out(self, model: nn.Module) -> None:
+        if self.on:
+            model.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+    def optim_wrapper(self, config: dict) -> dict:
+        """The config with mixed precision and a fused optimizer, unless it makes its own choice."""
+        if not self.on or not isinstance(optimizer := config.get("optimizer"), dict):
+            return config
+        config = dict(config)
+        if self.bfloat16 and config.get("type", "OptimWrapper") == "OptimWrapper":
+            config.update(type="AmpOptimWrapper", dtype="bfloat16")
+        fusable = optimizer.get("type") in _FUSED_OPTIMIZERS.get(get_device(), ())
+        if fusable and _is_recent() and "foreach" not in optimizer:
+            config["optimizer"] = {"fused": True, **optimizer}
+        return config
+
+
+def match_state_layout(optim_wrapper: Any) -> None:
+    """Lays resumed state out as its weights are. A fused step pairs them by place in memory."""
+    optimizer = getattr(optim_wrapper, "optimizer", None)
+    for weight, state in getattr(optimizer, "state", {}).items():
+        for name, value in state.items():
+            if isinstance(value, Tensor) and value.ndim > 1 and value.shape == weight.shape:
+                state[name] = torch.empty_like(weight, dtype=value.dtype).copy_(value)
+
+
+@HOOKS.register_module()
+class TuningHook(Hook):
+    """Keeps decoded frames, averages all weights in one call, and compiles a long run's steps."""
+
+    priority = "HIGHEST"
+
+    def __init__(self) -> None:
+        self._compiler: Compiler | None = None
+        self._step = ExitStack()
+        self._undecided = False
+
+    def before_train(self, runner: Any) -> None:
+        if not runner.tuning.on:
+            return
+        loader = runner.train_dataloader
+        readers = list(_readers(loader.dataset))
+        for reader in readers:
+            reader.spare_bytes = runner.tuning.cache_bytes // (
+                len(readers) * (loader.num_workers or 1)
+            )
+        for hook in runner.hooks:
+            if isinstance(hook, EMAHook):
+                average_at_once(hook.ema_model, hook.src_model)
+        self._undecided = True
+
+    def before_train_iter(self, runner: Any, batch_idx: int, data_batch: Any = None) -> None:
+        if self._undecided:
+            self._undecided, self._compiler = False, _compiler_for(runner, data_batch)
+        if self._compiler:
+            if torch.cuda.is_available():
+                torch.compiler.cudagraph_mark_step_begin()
+            self._step.enter_context(compiling(self._compiler))
+
+    def after_train_iter(self, runner: Any, *args: Any, **kwargs: Any) -> None:
+        self._step.close()
+
+
+def _compiler_for(runner: Any, batch: dict) -> Compiler | None:
+    """Goes by the work ahead, not by the clock, so that a seeded run can be repeated."""
+    wanted = runner.tuning.compile
+    if wanted is None:
+        pixels = sum(image.shape[-2:].numel() for image in batch["inputs"])
+        least = getattr(bare_model(runner), "pixels_to_repay_compiling", PIXELS_TO_REPAY_COMPILING)
+        wanted = pixels * (runner.max_iters - runner.iter) >= least
+    if wanted and (missing := _missing_for_compiling()):
+        logger.warning("Training runs uncompiled, which is slower: %s", missing)
+        wanted = False
+    logger.info(
+        "Tuned path: channels-last, %s, %s. --plain turns it off.",
+        "bfloat16" if runner.tuning.bfloat16 else "float32",
+        "compiled, which takes some minutes the first time" if wanted else "uncompiled",
+    )
+    if not wanted:
+        return None
+    return Compiler(mode="reduce-overhead") if torch.cuda.is_available() else Compiler()
+
+
+def _missing_for_compiling() -> str | None:
+    if not _is_recent():
+        return f"compiling needs PyTorch {OLDEST_PYTORCH} or later."
+    try:
+        torch.compile(lambda x: x.sin() + 1)(torch.zeros(32, device=get_device()))
+    except Exception as error:  # each missing tool fails in its own way
+        reason = str(error).strip().partition("\n")[0]
+        return f"torch.compile needs a C++ compiler and Python's headers ({reason})."
+    return None
+
+
+def _is_recent() -> bool:
+    return TorchVersion(torch.__version__) >= OLDEST_PYTORCH
+
+
+def _readers(dataset: Any) -> Iterator[LoadFrame]:
+    steps = getattr(getattr(dataset, "pipeline", None), "transforms", ())
+    yield from (step for step in steps if isinstance(step, LoadFrame))
+    for inner in (
+        [dataset.dataset] if hasattr(dataset, "dataset") else getattr(dataset, "datasets", ())
+    ):
+        yield from _readers(inner)

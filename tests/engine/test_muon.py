@@ -1,0 +1,45 @@
+import pytest
+import torch
+from torch import nn
+
+from mmir_plugin.engine.muon import MMIRMuon, orthogonalised
+
+
+@pytest.mark.parametrize("shape", [(8, 72), (40, 9), (128, 1152), (16, 16)])
+@pytest.mark.parametrize("spread", [1, 1e-4])
+def test_singular_values_follow_the_quintic_and_directions_stay(shape, spread):
+    torch.manual_seed(0)
+    left, values, right = torch.linalg.svd(torch.randn(shape).double(), full_matrices=False)
+    values = values * spread ** torch.linspace(0, 1, len(values))
+    found = orthogonalised((left * values @ right).float())
+    values = values / values.norm()
+    for _ in range(5):
+        values = 3.4445 * values - 4.775 * values**3 + 2.0315 * values**5
+    assert torch.linalg.matrix_norm(found - left * values @ right, 2) < 0.02
+
+
+def test_no_gradient_makes_no_step():
+    assert not orthogonalised(torch.zeros(8, 9)).any()
+
+
+@pytest.mark.skipif(not hasattr(torch.optim, "Muon"), reason="needs PyTorch 2.9")
+@pytest.mark.parametrize("layout", [torch.contiguous_format, torch.channels_last])
+def test_kernels_step_as_pytorchs_muon_and_the_rest_as_adamw(layout):
+    torch.manual_seed(0)
+    conv = nn.Conv2d(8, 16, 3).to(memory_format=layout)
+    start = conv.weight.detach().flatten(1).clone()
+    matrix, bias = nn.Parameter(start.clone()), nn.Parameter(conv.bias.detach().clone())
+    options = dict(lr=0.01, weight_decay=0.5)
+    optimizers = [
+        MMIRMuon(conv.parameters(), **options),
+        torch.optim.Muon([matrix], adjust_lr_fn="match_rms_adamw", **options),
+        torch.optim.AdamW([bias], **options),
+    ]
+    for _ in range(4):
+        conv.weight.grad, conv.bias.grad = map(torch.randn_like, (conv.weight, bias))
+        matrix.grad, bias.grad = conv.weight.grad.flatten(1).clone(), conv.bias.grad.clone()
+        for optimizer in optimizers:
+            optimizer.step()
+        optimizers[0].load_state_dict(optimizers[0].state_dict())
+    torch.testing.assert_close(conv.bias, bias)
+    assert (conv.weight.flatten(1) - matrix).norm() < 0.03 * (matrix - start).norm()
