@@ -101,10 +101,15 @@ def _score(sample: Sample, saved: np.ndarray, protocol: str, threshold: float) -
     own_size = image_size(sample.image)
     size = PAPER_SIZE if protocol == "paper" else own_size
     truth = read_mask(sample.mask) if sample.mask else np.zeros(own_size, dtype=bool)
-    is_mask = bool(((saved == 0) | (saved == 1)).all())
-    prediction = resize_mask(saved, size) if is_mask else resize_image(saved, size)
-    score = score_frame(prediction, resize_mask(resize_mask(truth, own_size), size), threshold)
+    marked = saved == 1
+    is_mask = bool(np.array_equal(marked, saved != 0))
+    prediction = _at_size(marked, size) if is_mask else resize_image(saved, size)
+    score = score_frame(prediction, _at_size(_at_size(truth, own_size), size), threshold)
     return _Scored(sample, score, is_mask, saved.shape, own_size, truth.shape)
+
+
+def _at_size(mask: np.ndarray, size: tuple[int, int]) -> np.ndarray:
+    return mask if mask.shape == size else resize_mask(mask, size)
 
 
 def _read_as_faint_map(path: Path) -> np.ndarray | None:

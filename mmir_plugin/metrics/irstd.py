@@ -44,24 +44,27 @@ def score_frame(probability: np.ndarray, truth: np.ndarray, threshold: float = 0
     A pixel is predicted where its probability is strictly above `threshold`.
     """
     check_threshold(threshold)
-    probability, truth = _as_probability(probability), np.asarray(truth, dtype=bool)
+    probability, truth = np.asarray(probability), np.asarray(truth, dtype=bool)
+    if probability.dtype != bool:
+        probability = _as_probability(probability)
     if probability.shape != truth.shape:
         raise InputError(
             f"the prediction is {probability.shape} and the true mask {truth.shape}: "
             "resize the prediction before scoring it"
         )
 
-    predicted = probability > threshold
+    predicted = probability if probability.dtype == bool else probability > threshold
     blobs, targets = find_blobs(predicted), find_blobs(truth)
     matched, found = _match(blobs, targets)
     false_areas = blobs.areas[~matched]
     counted_by_paper = ~np.isin(false_areas, blobs.areas[matched])
     largest = np.argsort(-false_areas, kind="stable")[:FALSE_BLOBS_KEPT]
     target_histogram = _histogram(probability[truth])
+    intersection = int(np.count_nonzero(predicted & truth))
     return FrameScore(
         pixels=truth.size,
-        intersection=int(np.count_nonzero(predicted & truth)),
-        union=int(np.count_nonzero(predicted | truth)),
+        intersection=intersection,
+        union=int(blobs.areas.sum() + targets.areas.sum()) - intersection,
         target_areas=tuple(targets.areas.tolist()),
         target_found=tuple(found.tolist()),
         false_pixels=int(false_areas.sum()),
@@ -171,6 +174,10 @@ def _match(blobs: Blobs, targets: Blobs) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _histogram(probability: np.ndarray) -> np.ndarray:
+    if probability.dtype == bool:
+        counts, marked = np.zeros(ROC_STEPS + 1, np.int32), np.count_nonzero(probability)
+        counts[0], counts[-1] = probability.size - marked, marked
+        return counts
     exceeded = np.ceil(probability.ravel() * ROC_STEPS).astype(np.intp)
     return np.bincount(exceeded, minlength=ROC_STEPS + 1).astype(np.int32)
 
