@@ -4,8 +4,9 @@ from setuptools import find_packages, setup
 
 # Never in install_requires: pip would write mmcv-lite over a user's compiled mmcv or a fork.
 OPENMMLAB = ["torch", "torchvision", "mmengine==0.10.7", "mmcv-lite==2.1.0", "setuptools<82"]
-SEG = [*OPENMMLAB, "mmsegmentation==1.2.2", "ftfy", "regex"]
-DET = [*OPENMMLAB, "mmdet==3.3.0"]
+FAST = ["onnx", "openvino"]  # for long prediction jobs on a CPU
+SEG = [*OPENMMLAB, *FAST, "mmsegmentation==1.2.2", "ftfy", "regex"]
+DET = [*OPENMMLAB, *FAST, "mmdet==3.3.0"]
 
 setup(
     name="mmir_plugin",
@@ -31,6 +32,7 @@ setup(
         "matplotlib",
         "numpy",
         "pillow>=10.1",
+        "platformdirs",
         "pywavelets",
         "safetensors",
         "scipy",
@@ -41,7 +43,8 @@ setup(
         "mm": sorted({*SEG, *DET}),
         "seg": SEG,
         "det": DET,
-        "export": ["torch", "onnx", "onnxruntime", "openvino"],
+        "fast": FAST,
+        "export": ["torch", "onnxruntime", *FAST],
         "onnxruntime": ["onnxruntime"],
         "openvino": ["openvino"],
         "dev": [

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import mmir_plugin
-from mmir_plugin.deploy.runtime import installed
+from mmir_plugin.deploy.runtime import require
 from mmir_plugin.errors import InputError, listing
 from mmir_plugin.metrics.irstd import PAPER_SIZE
 
@@ -21,13 +21,8 @@ _SETTING = re.compile(  # the top-level names that a Runner reads
     r"|model|model_wrapper_cfg|optim_wrapper|param_scheduler|auto_scale_lr|work_dir|load_from"
     r"|resume|launcher|env_cfg|log_processor|log_level|visualizer|default_scope|randomness"
     r"|experiment_name|runner_type|sync_bn|find_unused_parameters|compile|data_preprocessor"
-    r"|activation_checkpointing|efficient_conv_bn_eval"
+    r"|activation_checkpointing|efficient_conv_bn_eval|tuning"
 )
-# Not our extras, which would write mmcv-lite over the mmcv that is there.
-_INSTALLS = {
-    "mmseg": "pip install mmsegmentation==1.2.2 ftfy regex",
-    "mmdet": "pip install mmdet==3.3.0",
-}
 
 
 def load_config(
@@ -90,12 +85,6 @@ def _keys(node: Any, prefix: str = "") -> Iterator[str]:
         for name, child in node.items() if isinstance(node, dict) else enumerate(node):
             yield f"{prefix}{name}"
             yield from _keys(child, f"{prefix}{name}.")
-
-
-def require(package: str) -> None:
-    if not installed(package):
-        fix = _INSTALLS.get(package, 'pip install ".[mm]", in the mmir_plugin checkout')
-        raise InputError(f"This needs {package}, which is not installed. Run: {fix}")
 
 
 def sections(node: Any) -> Iterator[dict]:

@@ -8,6 +8,7 @@ import mmir_plugin
 from mmir_plugin.apis.configs import load_config
 from mmir_plugin.data import card
 from mmir_plugin.data.files import written_whole
+from mmir_plugin.deploy.runtime import require
 from mmir_plugin.errors import InputError, listing
 
 if TYPE_CHECKING:
@@ -46,6 +47,7 @@ def convert(source: Path, out: Path) -> str:
     """
     if out.exists():
         raise InputError(f"{out} exists already. Remove it, or choose another name.")
+    require("mmengine")
 
     import torch
     from mmengine.registry import MODELS
@@ -100,7 +102,7 @@ def _translate(path: Path) -> _Conversion:
 
     theirs = _read_weights(path)
     if is_release(theirs):
-        return _Conversion(from_release(theirs), _MDAFNET, {}, _metainfo(_MDAFNET, "IRSTDDataset"))
+        return _Conversion(from_release(theirs), _MDAFNET, {}, _metainfo("mmseg", "IRSTDDataset"))
     if is_huggingface(theirs):
         return _rtdetr(from_huggingface(theirs), _settings(path.with_name("config.json")))
     raise InputError(
@@ -108,11 +110,12 @@ def _translate(path: Path) -> _Conversion:
     )
 
 
-def _metainfo(config: str, dataset: str) -> dict[str, Any]:
+def _metainfo(toolbox: str, dataset: str) -> dict[str, Any]:
     from mmengine.registry import DATASETS
 
-    scope = load_config(mmir_plugin.config_path(config)).default_scope
-    return DATASETS.get(f"{scope}.{dataset}").METAINFO
+    require(toolbox)
+    mmir_plugin.register()
+    return DATASETS.get(f"{toolbox}.{dataset}").METAINFO
 
 
 def _settings(path: Path) -> dict[str, Any]:
@@ -143,7 +146,7 @@ def _rtdetr(weights: dict[str, "Tensor"], settings: dict[str, Any]) -> _Conversi
     }
     options = {name: found for name, (found, ours) in found_and_shipped.items() if found != ours}
 
-    coco, names = _metainfo(_RTDETR, "CocoDataset")["classes"], settings.get("id2label")
+    coco, names = _metainfo("mmdet", "CocoDataset")["classes"], settings.get("id2label")
     if not names and num_classes == len(coco):
         classes = list(coco)
     else:

@@ -7,14 +7,14 @@ from typing import NamedTuple
 import numpy as np
 from tqdm import tqdm
 
-from mmir_plugin.apis.feeding import run_network, side_against_shrinking
+from mmir_plugin.apis.feeding import input_shape, run_network, side_against_shrinking
 from mmir_plugin.apis.merging import are_parts, merge_boxes
 from mmir_plugin.apis.prediction import Prediction
 from mmir_plugin.data.boxes import decode_detections
 from mmir_plugin.data.card import Card
 from mmir_plugin.data.resize import resize_image
 from mmir_plugin.data.tiling import Tile, cut_tiles
-from mmir_plugin.deploy.runtime import Runtime
+from mmir_plugin.deploy.runtime import Runtime, Shape
 
 _OVERLAPS_IN_A_TILE = 4
 _GROWTH = 4  # of the tiles' side, from one level to the next
@@ -32,10 +32,8 @@ class _Found(NamedTuple):
 
 def detect(runtime: Runtime, image: np.ndarray, threshold: float, tile: int | None) -> Prediction:
     height, width = size = image.shape[0], image.shape[1]
-    if tile is None and runtime.card.size:
-        tile = side_against_shrinking(size, runtime.card.size)
-    if tile and tile < max(size):
-        found, saturated = _in_tiles(runtime, image, threshold, tile)
+    if (side := _tile_side(runtime.card, size, tile)) < max(size):
+        found, saturated = _in_tiles(runtime, image, threshold, side)
     else:
         found, queries = _in_one_pass(runtime, image, threshold)
         saturated = len(found.boxes) == queries
@@ -44,6 +42,17 @@ def detect(runtime: Runtime, image: np.ndarray, threshold: float, tile: int | No
         for box, score, label in zip(*(column.tolist() for column in found), strict=True)
     ]
     return Prediction(width, height, detections, saturated=saturated)
+
+
+def detecting_inputs(card: Card, size: tuple[int, int], tile: int | None) -> list[Shape]:
+    """What `detect` gives the network for an image of this height and width."""
+    return [input_shape(card, part) for part, _, _ in _pyramid(size, _tile_side(card, size, tile))]
+
+
+def _tile_side(card: Card, size: tuple[int, int], tile: int | None) -> int:
+    if tile is None and card.size:
+        tile = side_against_shrinking(size, card.size)
+    return tile or max(size)
 
 
 def _in_one_pass(runtime: Runtime, image: np.ndarray, threshold: float) -> tuple[_Found, int]:

@@ -10,7 +10,7 @@ from typing import Any
 
 _PACKAGES = """mmir_plugin torch torchvision numpy mmengine mmcv mmcv-lite mmsegmentation mmdet
 onedl-mmengine onedl-mmcv onedl-mmsegmentation onedl-mmdetection opencv-python
-opencv-python-headless"""
+opencv-python-headless onnx onnxruntime openvino"""
 
 
 @dataclass(frozen=True)
@@ -62,6 +62,12 @@ _CHECKS = (
         "compiled mmcv ops",
         "import torch, mmcv._ext",
         "our models need none; for stock ones, torchvision gives nms, roi_align and focal loss",
+        optional=True,
+    ),
+    Check(
+        "fast prediction on a CPU",
+        "import onnx; from mmir_plugin.deploy.exported import openvino_core; openvino_core()",
+        "PyTorch predicts too, more slowly; pip install onnx openvino",
         optional=True,
     ),
     Check(

@@ -8,12 +8,9 @@ from tqdm import tqdm
 from mmir_plugin.apis.load import is_export, model_file, open_network
 from mmir_plugin.data.files import written_whole
 from mmir_plugin.deploy.exported import OnnxRuntime
-from mmir_plugin.deploy.runtime import require_packages
-from mmir_plugin.deploy.verify import verify
+from mmir_plugin.deploy.runtime import fixed_size, require
+from mmir_plugin.deploy.verify import shapes_to_check, verify
 from mmir_plugin.errors import InputError
-
-# Batch, height and width. None is the traced size, and one is smaller than a network's stride.
-_ANY_SIZE_CHECKS = ((1, 192, 128), (2, 75, 141), (3, 5, 9))
 
 
 def export(
@@ -31,28 +28,26 @@ def export(
         raise InputError(f"The export needs a file name that ends in .onnx, not {out}.")
     if out.exists() and out.samefile(source):
         raise InputError(f"{out} is the checkpoint itself. Choose another name.")
-    require_packages("Exporting", "torch", "onnx", "onnxruntime")
+    require("torch", "onnx", "onnxruntime", purpose="Exporting")
 
-    from mmir_plugin.deploy.export import OPSET, fixed_size, write_onnx
+    from mmir_plugin.deploy.export import OPSET, to_onnx
     from mmir_plugin.deploy.pytorch import PyTorchRuntime
 
     network, card = open_network(source, config=config, queries=queries)
-    size = fixed_size(card)
-    checks = [(2, *size)] if size else _ANY_SIZE_CHECKS
     with written_whole(out) as scratch, tqdm(desc="Tracing", total=2, disable=None) as progress:
-        write_onnx(network, card, scratch)
+        scratch.write_bytes(to_onnx(network, card))
         progress.set_description("Checking")
         progress.update()
         difference = verify(
             OnnxRuntime(scratch),
             PyTorchRuntime(network, card, device="cpu", plain=True),
-            [(batch, 3, *sides) for batch, *sides in checks],
+            shapes_to_check(card, batch=2),
         )
         progress.update()
     return {
         "export": str(out),
         "task": card.task,
-        "input": "batch x 3 x {} x {}".format(*size or ("height", "width")),
+        "input": "batch x 3 x {} x {}".format(*fixed_size(card) or ("height", "width")),
         "opset": OPSET,
         "megabytes": out.stat().st_size / 1e6,
         "checked": f"equals the checkpoint to within {difference:.1e}",

@@ -4,8 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from mmir_plugin.data.card import Card
 from mmir_plugin.data.resize import resize_image
-from mmir_plugin.deploy.runtime import Runtime
+from mmir_plugin.data.tiling import Tile
+from mmir_plugin.deploy.runtime import Runtime, Shape
 from mmir_plugin.errors import InputError
 
 # Photos of about 1000 pixels, trained on at 640, are shrunk 1.6 times.
@@ -25,6 +27,11 @@ def run_network(runtime: Runtime, image: np.ndarray) -> list[np.ndarray]:
     if any(np.isnan(output).any() for output in outputs):
         raise InputError("The network's output holds NaN: check whether its training diverged")
     return outputs
+
+
+def input_shape(card: Card, tile: Tile) -> Shape:
+    """What `run_network` makes of this part of an image."""
+    return (1, 3, *(card.size or (int(side.stop - side.start) for side in tile.window)))
 
 
 def side_against_shrinking(size: tuple[int, int], input_size: Sequence[int]) -> int:

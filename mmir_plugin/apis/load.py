@@ -1,19 +1,25 @@
 """Opens a checkpoint or an export. PyTorch and the toolboxes are imported only if it needs them."""
 
+import sys
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from mmir_plugin.apis.configs import load_config
 from mmir_plugin.data.card import KEY, Card
-from mmir_plugin.deploy.exported import RUNTIMES
-from mmir_plugin.deploy.runtime import Runtime, installed, read_card, require_packages
+from mmir_plugin.deploy import cache as conversions
+from mmir_plugin.deploy.exported import RUNTIMES, OpenVINORuntime
+from mmir_plugin.deploy.runtime import Runtime, installed, read_card, require
+from mmir_plugin.deploy.tuning import SelfTuningRuntime, convert
 from mmir_plugin.errors import InputError
 
 if TYPE_CHECKING:
     from torch import nn
 
     from mmir_plugin.apis.model import Model
+
+_GPU_DRIVERS = ("/dev/nvidiactl", "/dev/dxg", "/dev/kfd", "/dev/nvmap")  # Linux, WSL, ROCm, Jetson
 
 
 def load_model(
@@ -24,6 +30,7 @@ def load_model(
     runtime: str | None = None,
     queries: int | None = None,
     plain: bool = False,
+    fast: bool = False,
     threshold: float | None = None,
     tile: int | None = None,
     value_range: tuple[float, float] | None = None,
@@ -32,7 +39,13 @@ def load_model(
     from mmir_plugin.apis.model import Model
 
     opened = open_runtime(
-        model, config=config, device=device, runtime=runtime, queries=queries, plain=plain
+        model,
+        config=config,
+        device=device,
+        runtime=runtime,
+        queries=queries,
+        plain=plain,
+        fast=fast,
     )
     return Model(opened, threshold=threshold, tile=tile, value_range=value_range)
 
@@ -45,32 +58,42 @@ def open_runtime(
     runtime: str | None = None,
     queries: int | None = None,
     plain: bool = False,
+    fast: bool = False,
 ) -> Runtime:
     """
     Args:
         model: A checkpoint, or an `.onnx` file from `mmir export`. Nothing in it is executed.
         config: Builds the network and its card from this config, for parts that are not ours.
         device: `'auto'`, `'cpu'`, `'cuda'` or `'cuda:N'`. Exports run on the CPU.
-        runtime: For an export, `'onnxruntime'` or `'openvino'`; by default the first installed.
+        runtime: For an export, `'onnxruntime'` or `'openvino'`. By default the first installed,
+            and OpenVINO for long jobs.
         queries: The most objects that the detector can find in one image or tile.
-        plain: Runs a checkpoint's trainable form.
+        plain: Stays in float32 however long the job, and runs a checkpoint's trainable form.
+        fast: Takes the tuned path however short the job. On a GPU, nothing else takes it.
     """
     path = model_file(model)
+    if plain and fast:
+        raise InputError("--plain and --fast ask for opposite things. Leave one out.")
     if is_export(path):
-        given = {"--config": config, "--queries": queries, "--plain": plain or None}
+        given = {"--config": config, "--queries": queries}
         if flags := [flag for flag, value in given.items() if value is not None]:
             raise InputError(
                 f"{flags[0]} cannot change an export, whose network is fixed. Use it with the "
                 "checkpoint, or choose --config and --queries when you run `mmir export`."
             )
-        return _open_export(path, runtime, device)
+        return _open_export(path, runtime, device, plain=plain, fast=fast)
     if runtime:
         raise InputError(f"--runtime is for an export. Make one: mmir export {path} model.onnx")
-    require_packages("A checkpoint, unlike an export,", "torch")
+    require("torch", purpose="A checkpoint, unlike an export,")
+    if not plain and _means_cpu(device):
+        return _open_on_cpu(path, config, queries, fast=fast)
 
+    from mmir_plugin.deploy.cuda import CudaGraphRuntime
     from mmir_plugin.deploy.pytorch import PyTorchRuntime
 
     network, card = open_network(path, config=config, queries=queries)
+    if fast:
+        return CudaGraphRuntime(network, card, device=device)
     return PyTorchRuntime(network, card, device=device, plain=plain)
 
 
@@ -85,17 +108,72 @@ def is_export(path: Path) -> bool:
     return path.suffix.lower() == ".onnx"
 
 
-def _open_export(path: Path, runtime: str | None, device: str | None) -> Runtime:
+def _means_cpu(device: str | None) -> bool:
+    """Without the seconds that importing PyTorch takes, where the answer is clear."""
+    driverless = sys.platform == "linux" and not any(Path(d).exists() for d in _GPU_DRIVERS)
+    if device == "cpu" or (device in (None, "auto") and driverless):
+        return True
+    from mmir_plugin.deploy.pytorch import choose_device
+
+    return choose_device(device).type == "cpu"
+
+
+def _open_on_cpu(
+    path: Path, config: str | Path | None, queries: int | None, *, fast: bool
+) -> Runtime:
+    """A long job whose conversion is in the cache imports no PyTorch."""
+    hashed = _version(path)
+    # A config can bring in any code, whose changes no key would show.
+    key = None if config else conversions.key_for(path, {"queries": queries})
+    stored = conversions.fetch(key) if key else None
+
+    @cache
+    def opened() -> tuple["nn.Module", Card]:
+        network_and_card = open_network(path, config=config, queries=queries)
+        if _version(path) != hashed:
+            raise InputError(f"{path} changed while it was being read. Try again.")
+        return network_and_card
+
+    def open_basic() -> Runtime:
+        from mmir_plugin.deploy.pytorch import PyTorchRuntime
+
+        return PyTorchRuntime(*opened(), device="cpu")
+
+    def open_tuned() -> OpenVINORuntime:
+        onnx = stored.onnx if stored else convert(*opened())
+        if key and not stored:
+            conversions.store(key, conversions.Conversion(card, onnx))
+        return OpenVINORuntime(onnx)
+
+    # A program, unlike the command, has PyTorch already, and may outlive the file.
+    card = stored.card if stored and "torch" not in sys.modules else opened()[1]
+    return SelfTuningRuntime(card, open_basic, open_tuned, always=fast)
+
+
+def _version(path: Path) -> tuple[int, ...]:
+    status = path.stat()
+    return status.st_ino, status.st_size, status.st_mtime_ns
+
+
+def _open_export(
+    path: Path, runtime: str | None, device: str | None, *, plain: bool, fast: bool
+) -> Runtime:
     if device not in (None, "auto", "cpu"):
         raise InputError(
             f"An export runs on the CPU here. For --device {device}, use a checkpoint."
         )
-    runtime = runtime or next(filter(installed, RUNTIMES), None)
-    if runtime is None:
+    if fast and runtime == "onnxruntime":
+        raise InputError("--fast runs in OpenVINO. Leave out --runtime onnxruntime, or --fast.")
+    name = runtime or next(filter(installed, RUNTIMES), None)
+    if name is None:
         raise InputError("An export needs a runtime. Run: pip install onnxruntime (or openvino)")
-    if runtime not in RUNTIMES:
-        raise InputError(f"--runtime must be {' or '.join(RUNTIMES)}, not {runtime!r}.")
-    return RUNTIMES[runtime](path)
+    if name not in RUNTIMES:
+        raise InputError(f"--runtime must be {' or '.join(RUNTIMES)}, not {name!r}.")
+    basic = RUNTIMES[name](path)
+    if plain or runtime == "onnxruntime":
+        return basic
+    onnx = path.read_bytes()
+    return SelfTuningRuntime(basic.card, lambda: basic, lambda: OpenVINORuntime(onnx), always=fast)
 
 
 def open_network(

@@ -1,6 +1,7 @@
 """A trained model of either kind: from pixels or files to predictions."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from numbers import Integral
 from os import PathLike
 from pathlib import Path
@@ -8,13 +9,14 @@ from typing import Any
 
 import numpy as np
 
-from mmir_plugin.apis.detecting import detect
+from mmir_plugin.apis.detecting import detect, detecting_inputs
 from mmir_plugin.apis.prediction import Prediction
-from mmir_plugin.apis.segmenting import segment
-from mmir_plugin.data.frames import find_inputs, read_frames
-from mmir_plugin.data.images import IMAGE_SUFFIXES, to_three_channels
+from mmir_plugin.apis.segmenting import segment, segmenting_inputs
+from mmir_plugin.data.frames import find_inputs, is_sequence, read_frames, read_past_damage
+from mmir_plugin.data.images import IMAGE_SUFFIXES, image_size, to_three_channels
 from mmir_plugin.data.intensity import check_value_range, scale_intensity
 from mmir_plugin.deploy.runtime import Runtime
+from mmir_plugin.deploy.tuning import SelfTuningRuntime
 from mmir_plugin.errors import InputError
 from mmir_plugin.metrics.irstd import check_threshold
 
@@ -58,11 +60,27 @@ class Model:
 
         `source` is an RGB or grey array, a path (image, folder or video), or a list of those.
         """
-        predictions = [self.predict(pixels) for pixels in _frames(source)]
+        predictions = []
+        for part in source if isinstance(source, Iterator) else [source]:
+            self.expect(part)
+            predictions += [self.find(self.prepare(pixels)) for pixels in _frames(part)]
         return predictions[0] if len(predictions) == 1 and _is_picture(source) else predictions
 
     def predict(self, pixels: np.ndarray) -> Prediction:
+        self.expect(pixels)
         return self.find(self.prepare(pixels))
+
+    def expect(self, source: Any, *, in_parallel: bool = False) -> int:
+        """Lets the runtime suit itself to a job. Returns how many calls of `find` to run at once.
+
+        Args:
+            in_parallel: Whether the caller can run more than one.
+        """
+        if not isinstance(self.runtime, SelfTuningRuntime):
+            return 1
+        inputs = segmenting_inputs if self.card.task == "segmentation" else detecting_inputs
+        frames = (inputs(self.card, size, self.tile) for size in _sizes(source) if min(size))
+        return self.runtime.expect(frames, in_parallel=in_parallel)
 
     def prepare(self, pixels: np.ndarray) -> np.ndarray:
         """Any depth and channels to H x W x 3 of 0..255, uint8 or float32. Safe in any thread.
@@ -93,6 +111,28 @@ def _frames(source: Any) -> Iterator[np.ndarray]:
         raise InputError(
             f"A model takes a path, a NumPy array or a list of them, not {type(source).__name__}"
         )
+
+
+def _sizes(source: Any) -> Iterator[tuple[int, int]]:
+    """Of the frames to come. What is wrong with any is said when its turn comes."""
+    if isinstance(source, np.ndarray) and source.ndim >= 2:
+        yield source.shape[0], source.shape[1]
+    elif isinstance(source, list | tuple):
+        for item in source:
+            yield from _sizes(item)
+    elif isinstance(source, str | PathLike):
+        with suppress(InputError):
+            for found in find_inputs([Path(source)], quiet=True):
+                yield from _sizes_in_file(found.path)
+
+
+def _sizes_in_file(path: Path) -> Iterator[tuple[int, int]]:
+    with suppress(InputError, MemoryError):
+        if is_sequence(path):
+            for frame in read_past_damage(path):
+                yield from _sizes(frame)
+        else:
+            yield image_size(path)
 
 
 def _is_picture(source: Any) -> bool:

@@ -1,9 +1,11 @@
 """Runs a model over files. Reading, the network and writing overlap, a frame apart."""
 
 import logging
+from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing, contextmanager
+from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -13,6 +15,7 @@ from tqdm import tqdm
 from mmir_plugin.apis.coco_ids import CocoIds
 from mmir_plugin.apis.model import Model
 from mmir_plugin.apis.outputs import MASKS, OVERLAYS, PROBABILITIES, Failure, Frame, Outputs
+from mmir_plugin.apis.prediction import Prediction
 from mmir_plugin.data.frames import Input, find_inputs, intact, is_sequence, read_past_damage
 from mmir_plugin.data.output_folder import output_root
 from mmir_plugin.errors import InputError, listing
@@ -51,10 +54,11 @@ def predict(
     sources = chain([next(found)], found)
     paths = (source.path for source in find_inputs(given, quiet=True))
     ids = CocoIds(Path(coco), paths, model.card.classes) if coco else None
+    streams = model.expect(given, in_parallel=True)
 
     try:
         with Outputs(out, folders, ids, given, overwrite=overwrite) as outputs:
-            counts = _run(model, sources, outputs)
+            counts = _run(model, sources, outputs, streams)
     except OSError as error:
         raise InputError(
             f"The results cannot be written to {out}: {error.strerror or error}. "
@@ -86,27 +90,36 @@ def _check_not_results(inputs: Sequence[Path], out: Path) -> None:
         )
 
 
-def _run(model: Model, sources: Iterable[Input], outputs: Outputs) -> dict[str, Any]:
+def _run(model: Model, sources: Iterable[Input], outputs: Outputs, streams: int) -> dict[str, Any]:
     counts = {"frames": 0, "detections": 0, "saturated": 0, "failed": 0}
-    with closing(_ahead(_read(model, sources))) as items, _behind() as later:
-        for item in tqdm(items, "Predicting", unit=" frames", disable=None):
-            if isinstance(item, Frame):
-                try:
-                    prediction = model.find(item.image)
-                except InputError as error:
-                    item = _failure(item.source, item.index, error)
-                except MemoryError:
-                    item = _failure(item.source, item.index, _TOO_LARGE_TO_RUN)
-                else:
-                    later(outputs.write, item, prediction)
-                    counts["frames"] += 1
-                    counts["detections"] += len(prediction.detections)
-                    counts["saturated"] += bool(prediction.saturated)
-            if isinstance(item, Failure):
-                logger.error("%s", item.message)
-                later(outputs.write_failure, item)
+    with (
+        closing(_ahead(_read(model, sources))) as items,
+        closing(_in_order(partial(_find, model), items, streams)) as outcomes,
+        _behind() as later,
+    ):
+        for outcome in tqdm(outcomes, "Predicting", unit=" frames", disable=None):
+            if isinstance(outcome, Failure):
+                logger.error("%s", outcome.message)
+                later(outputs.write_failure, outcome)
                 counts["failed"] += 1
+            else:
+                frame, prediction = outcome
+                later(outputs.write, frame, prediction)
+                counts["frames"] += 1
+                counts["detections"] += len(prediction.detections)
+                counts["saturated"] += bool(prediction.saturated)
     return counts
+
+
+def _find(model: Model, item: Frame | Failure) -> tuple[Frame, Prediction] | Failure:
+    if isinstance(item, Failure):
+        return item
+    try:
+        return item, model.find(item.image)
+    except InputError as error:
+        return _failure(item.source, item.index, error)
+    except MemoryError:
+        return _failure(item.source, item.index, _TOO_LARGE_TO_RUN)
 
 
 def _read(model: Model, sources: Iterable[Input]) -> Iterator[Frame | Failure]:
@@ -139,6 +152,23 @@ def _ahead(items: Iterator[Frame | Failure]) -> Generator[Frame | Failure, None,
         while (item := coming.result()) is not None:
             coming = reader.submit(next, items, None)
             yield item
+
+
+def _in_order(call: Callable, items: Iterable, threads: int) -> Generator[Any, None, None]:
+    """`map`, with so many calls running at once and as many waiting. One runs in this thread."""
+    if threads == 1:
+        yield from map(call, items)
+        return
+    pool, pending = ThreadPoolExecutor(threads, "finder"), deque[Future]()
+    try:
+        for item in items:
+            pending.append(pool.submit(call, item))
+            if len(pending) == 2 * threads:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)
 
 
 @contextmanager

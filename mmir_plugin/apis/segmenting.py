@@ -7,10 +7,11 @@ from scipy import ndimage
 from scipy.special import expit
 from tqdm import tqdm
 
-from mmir_plugin.apis.feeding import run_network, side_against_shrinking
+from mmir_plugin.apis.feeding import input_shape, run_network, side_against_shrinking
 from mmir_plugin.apis.prediction import Prediction
-from mmir_plugin.data.tiling import cut_tiles
-from mmir_plugin.deploy.runtime import Runtime
+from mmir_plugin.data.card import Card
+from mmir_plugin.data.tiling import Tile, cut_tiles
+from mmir_plugin.deploy.runtime import Runtime, Shape
 from mmir_plugin.metrics.blobs import find_blobs
 from mmir_plugin.metrics.boxes import best_first
 
@@ -21,19 +22,27 @@ _OVERLAPS_IN_A_TILE = 8
 
 def segment(runtime: Runtime, image: np.ndarray, threshold: float, tile: int | None) -> Prediction:
     height, width = size = image.shape[0], image.shape[1]
-    if tile is None and runtime.card.size:
-        tile = side_against_shrinking(size, runtime.card.size)
-    elif tile is None:
-        tile = TILE if height * width > MOST_WHOLE_PIXELS else 0
-    side = tile or max(size)
-
     probability = np.empty(size, np.float32)
-    tiles = cut_tiles(size, side, side // _OVERLAPS_IN_A_TILE)
+    tiles = _tiles(runtime.card, size, tile)
     for part in tqdm(tiles, "Tiles", leave=False, delay=2, disable=None):
         part.paste_core(_probability(runtime, image[part.window]), probability)
     mask = probability > threshold
     targets = _targets(mask, probability, label=runtime.card.classes[-1])
     return Prediction(width, height, targets, mask, probability)
+
+
+def segmenting_inputs(card: Card, size: tuple[int, int], tile: int | None) -> list[Shape]:
+    """What `segment` gives the network for an image of this height and width."""
+    return [input_shape(card, part) for part in _tiles(card, size, tile)]
+
+
+def _tiles(card: Card, size: tuple[int, int], tile: int | None) -> list[Tile]:
+    if tile is None and card.size:
+        tile = side_against_shrinking(size, card.size)
+    elif tile is None:
+        tile = TILE if size[0] * size[1] > MOST_WHOLE_PIXELS else 0
+    side = tile or max(size)
+    return cut_tiles(size, side, side // _OVERLAPS_IN_A_TILE)
 
 
 def _probability(runtime: Runtime, image: np.ndarray) -> np.ndarray:

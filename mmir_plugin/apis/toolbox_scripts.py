@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import mmir_plugin
-from mmir_plugin.apis.configs import require
+from mmir_plugin.deploy.runtime import require
 from mmir_plugin.errors import InputError, listing
 
 

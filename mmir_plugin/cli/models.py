@@ -1,4 +1,4 @@
-"""`mmir summary`, `mmir convert`, `mmir export` and `mmir bench`."""
+"""`mmir summary`, `mmir convert` and `mmir export`."""
 
 import argparse
 from pathlib import Path
@@ -23,38 +23,6 @@ def add_commands(commands: Any) -> None:
     parser.add_argument(
         "--queries", type=int, help="detector only: the most objects that one image can yield"
     )
-
-    parser = add_command(commands, "bench", _bench)
-    parser.add_argument(
-        "model",
-        nargs="?",
-        default="mdafnet",
-        metavar="MODEL",
-        help="a checkpoint, or untrained: mdafnet (default), sfe-detr or rtdetr-r18",
-    )
-    parser.add_argument("--rounds", type=int, default=10, help="default: %(default)s")
-
-
-def _bench(options: argparse.Namespace) -> dict[str, Any]:
-    """Time each way of running a network on the CPU, beside the plain way."""
-    from mmir_plugin.apis.configs import require
-
-    require("torch")
-    from mmir_plugin.apis.bench import bench
-
-    result = bench(options.model, rounds=options.rounds)
-    if options.json:
-        return result
-    cells = {
-        "milliseconds": "{:6.0f} ms",
-        "times_plain": "{:.2f} x plain",
-        "share_of_matrix_rate": "{:.2f} of the matrix rate",
-        "difference": "differs by {:.0e}",
-    }
-    return result | {
-        name: "   ".join(cells[figure].format(value) for figure, value in figures.items())
-        for name, figures in result["paths"].items()
-    }
 
 
 def _summary(options: argparse.Namespace) -> dict[str, Any]:

@@ -47,7 +47,12 @@ def add_commands(commands: Any) -> None:
     network.add_argument("--device", help="as in cpu or cuda:0")
     network.add_argument("--runtime", choices=["onnxruntime", "openvino"], help="for an export")
     network.add_argument("--config", help="for a checkpoint with parts of your own")
-    network.add_argument("--plain", action="store_true", help="run the trainable form, unfused")
+    network.add_argument(
+        "--plain", action="store_true", help="float32 throughout, and a checkpoint's trainable form"
+    )
+    network.add_argument(
+        "--fast", action="store_true", help="the tuned path (default: for long jobs on a CPU)"
+    )
 
 
 def _predict(options: argparse.Namespace) -> dict[str, Any]:
@@ -62,6 +67,7 @@ def _predict(options: argparse.Namespace) -> dict[str, Any]:
         runtime=options.runtime,
         queries=options.queries,
         plain=options.plain,
+        fast=options.fast,
         threshold=options.threshold,
         tile=options.tile,
         value_range=options.range,

@@ -12,7 +12,7 @@ import torch
 from torch import nn
 
 from mmir_plugin.data.card import KEY, Card
-from mmir_plugin.deploy.runtime import INPUT, OUTPUTS
+from mmir_plugin.deploy.runtime import INPUT, OUTPUTS, fixed_size
 from mmir_plugin.errors import InputError
 from mmir_plugin.nn.layers.fuse import deployed
 
@@ -20,12 +20,7 @@ OPSET = 17
 TRACED_SIZE = (256, 320)  # of a network that takes any size
 
 
-def fixed_size(card: Card) -> list[int] | None:
-    """The one input size of an export, or `None` if it takes any."""
-    return card.size if card.task == "detection" else None
-
-
-def write_onnx(network: nn.Module, card: Card, path: Path) -> None:
+def to_onnx(network: nn.Module, card: Card) -> bytes:
     size, outputs = fixed_size(card), OUTPUTS[card.task]
     batch, image = {0: "batch"}, {0: "batch", 2: "height", 3: "width"}
     axes = dict.fromkeys(outputs, image if card.task == "segmentation" else batch)
@@ -45,15 +40,15 @@ def write_onnx(network: nn.Module, card: Card, path: Path) -> None:
         except RuntimeError as error:
             reason = str(error).partition("\n")[0].partition("[Caused by")[0].strip()
             raise InputError(
-                f"A part of this network has no form in ONNX opset {OPSET}. Replace it, or "
-                f"predict from the checkpoint. PyTorch says: {reason}"
+                f"A part of this network has no form in ONNX opset {OPSET}. Until it is "
+                f"replaced, only PyTorch can run it. PyTorch says: {reason}"
             ) from error
     model = onnx.load_from_string(traced.getvalue())
     if custom := sorted({node.op_type for node in model.graph.node if node.domain}):
         raise InputError(f"This network needs operators that are not standard ONNX: {custom}.")
     usage = {"preprocessing": _preprocessing(card), "postprocessing": _postprocessing(card)}
     onnx.helper.set_model_props(model, {KEY: card.to_json(), **usage})
-    path.write_bytes(model.SerializeToString())
+    return model.SerializeToString()
 
 
 @contextmanager

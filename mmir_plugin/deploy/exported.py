@@ -2,6 +2,8 @@
 
 import os
 import sys
+import threading
+from collections.abc import Iterable, Sequence
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -10,27 +12,28 @@ import numpy as np
 
 from mmir_plugin.data.card import KEY, Card
 from mmir_plugin.deploy.memory import raising_memory_error
-from mmir_plugin.deploy.runtime import INPUT, read_card, require_packages
+from mmir_plugin.deploy.runtime import INPUT, Shape, read_card, require
 from mmir_plugin.errors import InputError
 
 
 class OnnxRuntime:
-    def __init__(self, path: Path) -> None:
-        require_packages("This runtime", "onnxruntime")
+    def __init__(self, export: Path | bytes) -> None:
+        require("onnxruntime", purpose="This runtime")
         os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # read as the library starts
         import onnxruntime
 
+        content, name = _read(export)
         options = onnxruntime.SessionOptions()
         options.log_severity_level = 4  # its errors arrive as exceptions too
         # Idle threads would spin on the cores that read and write the pictures.
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
         try:
             self.session = onnxruntime.InferenceSession(
-                path.read_bytes(), options, providers=["CPUExecutionProvider"]
+                content, options, providers=["CPUExecutionProvider"]
             )
         except Exception as error:  # its exceptions share no narrower base
-            raise _unreadable(path, "ONNX Runtime", error) from error
-        self.card = _card(self.session.get_modelmeta().custom_metadata_map.get(KEY), path)
+            raise _unreadable(name, "ONNX Runtime", error) from error
+        self.card = _card(self.session.get_modelmeta().custom_metadata_map.get(KEY), name)
 
     @raising_memory_error()
     def __call__(self, images: np.ndarray) -> tuple[np.ndarray, ...]:
@@ -38,26 +41,58 @@ class OnnxRuntime:
 
 
 class OpenVINORuntime:
-    """
-    Args:
-        precision: `'bf16'` or `'f16'` is less exact. OpenVINO by itself picks one where it can.
-    """
+    """In float32, and compiled once for inputs of any shape, until `tune` is called."""
 
-    def __init__(self, path: Path, *, precision: str = "f32") -> None:
-        require_packages("This runtime", "openvino")
-        core = _openvino_core()
+    def __init__(self, export: Path | bytes) -> None:
+        require("openvino", purpose="This runtime")
+        content, name = _read(export)
         try:
-            model = core.read_model(path.read_bytes())
+            self._model = model = openvino_core().read_model(content)
         except RuntimeError as error:
-            raise _unreadable(path, "OpenVINO", error) from error
+            raise _unreadable(name, "OpenVINO", error) from error
         entry = ["framework", KEY]
         text = model.get_rt_info(entry).astype(str) if model.has_rt_info(entry) else None
-        self.card = _card(text, path)
-        self.compiled = core.compile_model(model, "CPU", {"INFERENCE_PRECISION_HINT": precision})
+        self.card = _card(text, name)
+        self.precision, self._streams = "f32", 1
+        self._steady: Sequence[Shape] = ()
+        self._compiled: dict[tuple, Any] = {}
+        self._compiling = threading.Lock()
+
+    def tune(self, steady: Sequence[Shape], streams: int = 1, *, warm: Iterable[Shape] = ()) -> int:
+        """Moves to bfloat16 if the CPU has a unit for it. Returns how many calls can run at once.
+
+        Args:
+            steady: Input shapes to compile for specially, which makes them a fifth faster.
+            streams: How many calls at once to share the cores among.
+            warm: Input shapes to be ready for on returning.
+        """
+        units = openvino_core().get_property("CPU", "OPTIMIZATION_CAPABILITIES")
+        self.precision = "bf16" if "BF16" in units else "f32"
+        self._steady, self._streams = steady, streams
+        ready = [self._compiled_for(shape) for shape in warm]
+        return min((c.get_property("OPTIMAL_NUMBER_OF_INFER_REQUESTS") for c in ready), default=1)
 
     @raising_memory_error()
     def __call__(self, images: np.ndarray) -> tuple[np.ndarray, ...]:
-        return self.compiled(np.ascontiguousarray(images)).to_tuple()
+        request = self._compiled_for(images.shape).create_infer_request()
+        request.start_async(np.ascontiguousarray(images))  # takes whichever stream is free
+        request.wait()
+        return request.results.to_tuple()
+
+    def _compiled_for(self, shape: Shape) -> Any:
+        static = shape if shape in self._steady else None
+        with self._compiling:
+            if (key := (static, self.precision, self._streams)) not in self._compiled:
+                model = self._model.clone()
+                if static:
+                    model.reshape(list(static))
+                settings = {
+                    "INFERENCE_PRECISION_HINT": self.precision,
+                    "NUM_STREAMS": str(self._streams),
+                    "ENABLE_CPU_PINNING": False,  # or two jobs would crowd the same cores
+                }
+                self._compiled[key] = openvino_core().compile_model(model, "CPU", settings)
+            return self._compiled[key]
 
 
 RUNTIMES: dict[str, type[OnnxRuntime | OpenVINORuntime]] = {
@@ -67,7 +102,7 @@ RUNTIMES: dict[str, type[OnnxRuntime | OpenVINORuntime]] = {
 
 
 @cache
-def _openvino_core() -> Any:
+def openvino_core() -> Any:
     """One for good. Each core lends the process a signal stack, and dropping two in the order
     they were made leaves a freed one in use: the next signal is then a segmentation fault."""
     _import_openvino_quietly()
@@ -88,15 +123,22 @@ def _import_openvino_quietly() -> None:
         del sys.modules[converter]
 
 
-def _card(text: str | None, path: Path) -> Card:
+def _read(export: Path | bytes) -> tuple[bytes, str]:
+    """Its content, and its name in messages."""
+    return (
+        (export, "The export") if isinstance(export, bytes) else (export.read_bytes(), str(export))
+    )
+
+
+def _card(text: str | None, name: str) -> Card:
     if text is None:
-        raise InputError(f"{path} has no model card. Make it from a checkpoint with `mmir export`.")
-    return read_card(text, path)
+        raise InputError(f"{name} has no model card. Make it from a checkpoint with `mmir export`.")
+    return read_card(text, name)
 
 
-def _unreadable(path: Path, library: str, error: Exception) -> InputError:
+def _unreadable(name: str, library: str, error: Exception) -> InputError:
     reason = str(error).strip().rpartition("\n")[2]
     return InputError(
-        f"{path} is cut off or is not an ONNX model. Copy or export it again. "
+        f"{name} is cut off or is not an ONNX model. Copy or export it again. "
         f"{library} says: {reason}"
     )

@@ -1,6 +1,7 @@
 """Runs a checkpoint's network in PyTorch."""
 
 import re
+from collections.abc import Sequence
 
 import numpy as np
 import torch
@@ -22,23 +23,27 @@ class PyTorchRuntime:
     def __init__(
         self, network: nn.Module, card: Card, *, device: str | None = None, plain: bool = False
     ) -> None:
-        self.card, self.device = card, _choose_device(device or "auto")
+        self.card, self.device = card, choose_device(device)
         self.layout = torch.contiguous_format if plain else torch.channels_last
         self.network = network.eval() if plain else deployed(network)
-        self.network.to(self.device, memory_format=self.layout)  # type: ignore[call-overload]
+        self.network.to(self.device)
+        for weight in self.network.parameters():
+            if weight.ndim == 4:  # `Module.to` would fail on one with five axes
+                weight.data = weight.data.to(memory_format=self.layout)
 
     @raising_memory_error()
     @torch.inference_mode()
     def __call__(self, images: np.ndarray) -> tuple[np.ndarray, ...]:
         batch = torch.from_numpy(images).to(self.device).contiguous(memory_format=self.layout)
+        return tuple(output.cpu().numpy() for output in self._run(batch))
+
+    def _run(self, batch: Tensor) -> Sequence[Tensor]:
         outputs = self.network(batch)
-        return tuple(
-            x.cpu().numpy() for x in ([outputs] if isinstance(outputs, Tensor) else outputs)
-        )
+        return [outputs] if isinstance(outputs, Tensor) else outputs
 
 
-def _choose_device(name: str) -> torch.device:
-    if name == "auto":
+def choose_device(name: str | None) -> torch.device:
+    if not name or name == "auto":
         name = "cuda" if torch.cuda.is_available() else "cpu"
     if not re.fullmatch(r"cpu|cuda(:(0|[1-9]\d?))?", name):
         raise InputError(f"--device must be auto, cpu, cuda or cuda:N, not {name!r}.")

@@ -13,6 +13,16 @@ from mmir_plugin.errors import InputError
 INPUT = "images"
 OUTPUTS = {"segmentation": ("logits",), "detection": ("logits", "boxes")}
 
+Shape = tuple[int, ...]
+
+# For a toolbox, not our extras, which would write mmcv-lite over the mmcv that is there.
+_TO_INSTALL = {
+    "mmseg": "mmsegmentation==1.2.2 ftfy regex",
+    "mmdet": "mmdet==3.3.0",
+    "mmengine": '".[mm]", in the mmir_plugin checkout',
+    "skimage": "scikit-image",
+}
+
 
 class Runtime(Protocol):
     card: Card
@@ -26,7 +36,12 @@ class Runtime(Protocol):
         """
 
 
-def read_card(text: str, source: Path) -> Card:
+def fixed_size(card: Card) -> list[int] | None:
+    """The one input size of an export, or `None` if it takes any."""
+    return card.size if card.task == "detection" else None
+
+
+def read_card(text: str, source: Path | str) -> Card:
     """The card of a file that anyone may have written, with every field checked."""
     try:
         card = Card.from_json(text)
@@ -61,8 +76,7 @@ def installed(package: str) -> bool:
     return importlib.util.find_spec(package) is not None
 
 
-def require_packages(purpose: str, *packages: str) -> None:
+def require(*packages: str, purpose: str = "This") -> None:
     if missing := [package for package in packages if not installed(package)]:
-        raise InputError(
-            f"{purpose} needs {' and '.join(missing)}. Run: pip install {' '.join(missing)}"
-        )
+        wanted = " ".join(_TO_INSTALL.get(package, package) for package in missing)
+        raise InputError(f"{purpose} needs {' and '.join(missing)}. Run: pip install {wanted}")

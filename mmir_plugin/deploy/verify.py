@@ -5,37 +5,51 @@ from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
 
 from mmir_plugin.data.card import Card
-from mmir_plugin.deploy.runtime import Runtime
+from mmir_plugin.deploy.runtime import Runtime, Shape, fixed_size
 from mmir_plugin.errors import InputError
 
 TOLERANCE = 5e-3
 _SETTLED_ROWS = 0.95  # the rest may differ, since a near-tie for the last queries goes either way
+# None is the traced size, and one is smaller than a network's stride.
+_ANY_SIZE_CHECKS: list[Shape] = [(1, 3, 192, 128), (2, 3, 75, 141), (3, 3, 5, 9)]
 
 
-def verify(export: Runtime, source: Runtime, shapes: list[tuple[int, ...]]) -> float:
+def shapes_to_check(card: Card, *, batch: int) -> list[Shape]:
+    """`batch` is for a network of one input size."""
+    return [(batch, 3, *size)] if (size := fixed_size(card)) else _ANY_SIZE_CHECKS
+
+
+def verify(export: Runtime, source: Runtime, shapes: list[Shape]) -> float:
     """The largest difference on random images of these shapes, which must be within tolerance."""
     return max(_compare(export, source, random_pictures(source.card, shape)) for shape in shapes)
 
 
-def random_pictures(card: Card, shape: tuple[int, ...]) -> np.ndarray:
+def random_pictures(card: Card, shape: Shape) -> np.ndarray:
     """Normalised noise within a picture's range. Outside it, a network magnifies rounding."""
     mean, std = (np.reshape(values, (3, 1, 1)) for values in (card.mean, card.std))
     return ((np.random.default_rng(0).uniform(0, 255, shape) - mean) / std).astype(np.float32)
 
 
-def difference(found: tuple[np.ndarray, ...], expected: tuple[np.ndarray, ...]) -> float:
-    """Between two runtimes' outputs, as a share of 1 plus the expected magnitude."""
+def difference(
+    found: tuple[np.ndarray, ...], expected: tuple[np.ndarray, ...], share: float | None = None
+) -> float:
+    """Between two runtimes' outputs, as a share of 1 plus the expected magnitude.
+
+    Args:
+        share: Of the pixels or queries that it must hold for. By default, all that are settled.
+    """
     if len(expected) == 1:
-        return float(_relative(found[0], expected[0]).max())
-    return max(map(_row_difference, np.dstack(found), np.dstack(expected)))
+        return float(np.quantile(_relative(found[0], expected[0]), share or 1))
+    pairs = zip(np.dstack(found), np.dstack(expected), strict=True)
+    return max(_row_difference(*pair, share or _SETTLED_ROWS) for pair in pairs)
 
 
 def _compare(export: Runtime, source: Runtime, images: np.ndarray) -> float:
     def refusal(fault: str) -> InputError:
         return InputError(
-            f"On input of {' x '.join(map(str, images.shape))} the export {fault}, so it was not "
-            "written. The usual cause is a part that branches on its input's shape or values, "
-            "which tracing freezes. Rewrite that part, or predict from the checkpoint."
+            f"On input of {' x '.join(map(str, images.shape))} the export {fault}, so it is not "
+            "kept. The usual cause is a part that branches on its input's shape or values, "
+            "which tracing freezes. Until that part is rewritten, only PyTorch can run it."
         )
 
     expected = source(images)
@@ -54,11 +68,11 @@ def _compare(export: Runtime, source: Runtime, images: np.ndarray) -> float:
     return gap
 
 
-def _row_difference(found: np.ndarray, expected: np.ndarray) -> float:
+def _row_difference(found: np.ndarray, expected: np.ndarray, share: float) -> float:
     """Of one image's queries, paired up first, since near-ties in their selection reorder them."""
     rows, partners = linear_sum_assignment(cdist(found, expected))
     differences = _relative(found[rows], expected[partners]).max(1)
-    return float(np.quantile(differences, _SETTLED_ROWS, method="higher"))
+    return float(np.quantile(differences, share, method="higher"))
 
 
 def _relative(found: np.ndarray, expected: np.ndarray) -> np.ndarray:

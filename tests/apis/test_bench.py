@@ -1,7 +1,17 @@
 import pytest
+import torch
 
-from mmir_plugin.apis import bench
+from mmir_plugin.apis.bench import timing
+from mmir_plugin.apis.bench.subject import Subject
+from mmir_plugin.deploy.pytorch import PyTorchRuntime
 from tests.helpers import mmir, mmir_error, mmir_json
+
+
+@pytest.fixture(autouse=True)
+def small(monkeypatch):
+    monkeypatch.setattr("mmir_plugin.apis.bench.subject._INFRARED_SIZE", (64, 64))
+    monkeypatch.setattr("mmir_plugin.apis.bench.scoring._SIZE", 128)
+    monkeypatch.setitem(timing._MATRIX_SIDES, "cpu", 64)
 
 
 def test_jobs_take_turns_and_the_warm_up_is_left_out(monkeypatch):
@@ -14,24 +24,48 @@ def test_jobs_take_turns_and_the_warm_up_is_left_out(monkeypatch):
 
         return run
 
-    monkeypatch.setattr(bench.time, "perf_counter", lambda: clock[0])
+    monkeypatch.setattr(timing.time, "perf_counter", lambda: clock[0])
     jobs = {"a": job("a", [90, 1, 5, 2]), "b": job("b", [70, 4, 4, 9])}
-    assert bench.median_seconds(jobs, 3) == {"a": 2, "b": 4}
+    assert timing.median_seconds(jobs, 3) == {"a": 2, "b": 4}
     assert calls == ["a", "b"] * 4
 
 
-def test_every_float32_path_gives_the_plain_outputs(seg_checkpoint):
-    result = mmir_json("bench", seg_checkpoint, "--rounds", 1)
-    paths = result["paths"]
-    for name in ("default", "export, ONNX Runtime", "export, OpenVINO"):
+def test_every_path_of_every_work_agrees_with_the_plain_one(seg_checkpoint):
+    options = ["--work", "network", "predict", "score", "--batch", 2, "--frames", 5, "--rounds", 1]
+    result = mmir_json("bench", seg_checkpoint, *options)
+    paths = result["network, batch 2"]["paths"]
+    for name in ("folded", "ONNX Runtime", "OpenVINO, float32, any shape"):
         assert 0 < paths[name]["difference"] < 1e-3
         ratio = paths["plain"]["milliseconds"] / paths[name]["milliseconds"]
         assert paths[name]["times_plain"] == pytest.approx(ratio)
+    assert result["predict"]["paths"]["tuned"]["agrees"]
+    assert result["score"]["paths"]["ours, files"]["agrees"]
 
 
-def test_the_detector_is_timed_beside_transformers(det_checkpoint):
-    assert "transformers RT-DETR-R18" in mmir("bench", det_checkpoint, "--rounds", 1).out
+@pytest.mark.parametrize("fault", [1.0, float("nan")])
+def test_a_path_that_disagrees_fails_the_command(fault, seg_config, monkeypatch):
+    call = PyTorchRuntime.__call__
+
+    def faulty(self, images):
+        return (call(self, images)[0] + (fault if self.layout == torch.channels_last else 0),)
+
+    monkeypatch.setattr(PyTorchRuntime, "__call__", faulty)
+    monkeypatch.setattr("mmir_plugin.apis.bench.network.installed", lambda _: False)
+    outcome = mmir("bench", seg_config, "--rounds", 1)
+    assert outcome.status == 1
+    assert [line.split()[0] for line in outcome.out.splitlines() if "DISAGREES" in line] == [
+        "folded"
+    ]
 
 
-def test_an_unknown_model_is_named():
+def test_an_untrained_detector_is_timed_beside_transformers(det_config, monkeypatch):
+    monkeypatch.setattr("mmir_plugin.apis.bench.network.installed", lambda _: False)
+    assert not Subject.open(det_config).trained
+    paths = mmir_json("bench", det_config, "--rounds", 1)["network"]["paths"]
+    assert list(paths) == ["plain", "folded", "transformers RT-DETR-R18"]
+
+
+def test_mistakes_are_named():
     assert "mdafnot" in mmir_error("bench", "mdafnot")
+    assert "--batch must be at least 1" in mmir_error("bench", "--batch", 4, 0)
+    assert "--device cpu" in mmir_error("bench", "--device", "cuda:99")

@@ -127,6 +127,23 @@ def test_a_failed_export_leaves_the_old_file(habit, message, tmp_path, capfd):
     assert "Torch IR graph" not in capfd.readouterr().out
 
 
+def test_a_part_that_converts_wrongly_leaves_the_job_to_pytorch(tmp_path, caplog):
+    _, checkpoint, _, _, config = export_variant(tmp_path, "branches")
+    frame = np.random.default_rng(0).integers(256, size=(12, 12), dtype=np.uint8)
+    fast, usual = (load_model(checkpoint, config=config, device="cpu", fast=x) for x in (1, 0))
+    for _ in range(2):
+        np.testing.assert_array_equal(fast(frame).probability, usual(frame).probability)
+    assert caplog.text.count("only PyTorch can run it") == 1
+
+
+def test_a_detectors_export_is_tuned_unless_onnx_runtime_is_named(det_export):
+    model = load_model(det_export, fast=True, threshold=0)
+    assert len(model(np.zeros((50, 70), np.uint8)).detections) == 20
+    assert model.runtime.tuned
+    with pytest.raises(InputError, match="--fast runs in OpenVINO"):
+        load_model(det_export, runtime="onnxruntime", fast=True)
+
+
 def test_an_export_never_replaces_its_source(seg_checkpoint, seg_export, tmp_path):
     assert "ends in .onnx" in mmir_error("export", seg_checkpoint, seg_checkpoint)
     assert "export already" in mmir_error("export", seg_export, seg_export)
@@ -150,7 +167,7 @@ def test_a_damaged_or_foreign_file_is_named(runtime, seg_export, tmp_path):
             open_runtime(path, runtime=runtime)
 
 
-@pytest.mark.parametrize("option", ["queries", "config", "plain", "device", "runtime"])
+@pytest.mark.parametrize("option", ["queries", "config", "device", "runtime"])
 def test_options_that_an_export_cannot_honour_are_refused(option, det_export):
     with pytest.raises(InputError, match=f"--{option}"):
         open_runtime(det_export, **{option: 5})
@@ -158,7 +175,7 @@ def test_options_that_an_export_cannot_honour_are_refused(option, det_export):
 
 def test_a_missing_runtime_says_what_to_install(seg_export, seg_checkpoint, monkeypatch, tmp_path):
     monkeypatch.setitem(sys.modules, "onnxruntime", None)
-    assert type(open_runtime(seg_export)).__name__ == "OpenVINORuntime"
+    assert type(open_runtime(seg_export, plain=True)).__name__ == "OpenVINORuntime"
     with pytest.raises(InputError, match="pip install onnxruntime"):
         open_runtime(seg_export, runtime="onnxruntime")
     assert "pip install onnxruntime" in mmir_error("export", seg_checkpoint, tmp_path / "a.onnx")

@@ -40,5 +40,5 @@ def test_queries_may_be_reordered_and_the_last_swapped_for_another():
     ids=["moved", "scores on other boxes", "one row repeated", "a row short", "NaN"],
 )
 def test_anything_else_is_refused(rows):
-    with pytest.raises(InputError, match="not written"):
+    with pytest.raises(InputError, match="not kept"):
         check(rows)
