@@ -146,3 +146,48 @@ def test_a_seed_repeats_the_result_and_inputs_stay_unchanged(transform):
 def test_bad_options_are_named(transform, options, named):
     with pytest.raises(InputError, match=named):
         transform(*noise(9, 9), **options)
+
+
+def coordinates(height, width):
+    return torch.stack(torch.meshgrid(torch.arange(height), torch.arange(width), indexing="ij"))
+
+
+@given(st.integers(0, 99), st.integers(0, 79), st.sampled_from([4, 16, 32, 128]))
+def test_a_mined_crop_holds_its_false_alarm_even_at_the_border(y, x, size):
+    places = torch.tensor([[50, 40, 0.0], [y, x, 0.3]])
+    empty = torch.zeros(1, 100, 80)
+    crop, _ = aimed_crop(coordinates(100, 80), empty, places, size=size, mined=1)
+    reach = 8 if size < 16 else 0  # a crop smaller than the surround lies somewhere in it
+    assert (crop - torch.tensor([y, x])[:, None, None]).abs().amax(0).min() <= reach
+
+
+def test_zoomed_crops_keep_the_mask_on_its_target():
+    torch.manual_seed(0)
+    mask = torch.zeros(1, 90, 90, dtype=torch.uint8)
+    mask[:, 40:50, 30:40] = 1
+    areas = []
+    for _ in range(60):
+        crop, label = aimed_crop(mask * 200, mask, size=32, aimed=1, zoom=(0.5, 2))
+        assert label.shape == (1, 32, 32) and label.dtype == torch.uint8
+        assert (crop[label == 1] > 99.9).all() and (crop[label == 0] < 100.1).all()
+        areas.append(int(label.sum()))
+    assert 16 <= min(areas) < 45 and 250 < max(areas) <= 441 and areas.count(100) >= 20
+
+
+def test_sensor_faults_are_grey_and_a_blank_frame_loses_its_targets():
+    torch.manual_seed(0)
+    image, mask = (x.expand(3, -1, -1)[:n] for x, n in zip(noise(64, 64), (3, 1), strict=True))
+    assert torch.equal(augment.sensor_faults(image, mask, share=0, blank=0)[0], image.float())
+    faulty, kept = augment.sensor_faults(image, mask, share=1, blank=0)
+    assert torch.equal(kept, mask) and torch.equal(faulty[0], faulty[2])
+    assert 0 < (faulty - image).abs().median() < 6
+    blank, cleared = augment.sensor_faults(image, mask, blank=1)
+    assert not cleared.any() and blank.std() < 10
+
+
+def test_a_mosaic_is_its_crops_in_reading_order():
+    crops = torch.randn(8, 3, 4, 5)
+    expected = [np.block([[a, b], [c, d]]) for a, b, c, d in crops.view(2, 4, 3, 4, 5).numpy()]
+    np.testing.assert_array_equal(augment.join_crops(crops, 2), expected)
+    with pytest.raises(InputError, match="joins 9 crops, but a batch has 8"):
+        augment.join_crops(crops, 3)
