@@ -16,6 +16,7 @@ from mmdet.registry import MODELS, TASK_UTILS
 from mmdet.structures import DetDataSample
 
 from mmir_plugin.errors import InputError
+from mmir_plugin.nn.compiling import Compiler, compiling
 from mmir_plugin.nn.sfe_detr.boxes import Predictions, Targets, to_corners
 from mmir_plugin.nn.sfe_detr.matching import match
 
@@ -63,6 +64,47 @@ def test_boxes_of_no_size_train():
     samples[0].gt_instances.bboxes[:] = 0
     backward(model, images, samples)
     assert all(parameter.grad.isfinite().all() for parameter in model.parameters())
+
+
+EVERY_BLOCK = dict(
+    backbone=dict(type="ISDNet"),
+    neck=dict(type="SFEFPN", out_channels=32),
+    decoder=SMALL["decoder"] | dict(in_channels=[32] * 3, num_layers=1),
+    bbox_head=SMALL["bbox_head"] | dict(num_layers=1),
+)
+
+
+def step_in(compiler, model, counts):
+    """The loss and the gradients."""
+    torch.manual_seed(0)
+    model.zero_grad()
+    with compiling(compiler):
+        loss = backward(model, *batch(*counts))
+    return loss, torch.cat([parameter.grad.flatten() for parameter in model.parameters()])
+
+
+def test_a_step_is_two_unbroken_graphs_whatever_the_number_of_boxes():
+    model, graphs = build(**EVERY_BLOCK).to(memory_format=torch.channels_last), []
+
+    def record(graph, inputs):
+        graphs.append(graph)
+        return graph
+
+    compiler = Compiler(backend=record, fullgraph=True)
+    for counts in [(1, 2), (3, 0), (5, 5), (0, 0), (40, 2)]:
+        found = step_in(compiler, model, counts)
+    assert len(graphs) == 2
+    assert_close(found, step_in(None, model, counts))
+
+
+@pytest.mark.slow
+def test_a_compiled_step_gives_the_plain_loss_and_gradients():
+    model, compiler = build(norm_eval=True).train(), Compiler()
+    expected = step_in(None, model, (3, 1))
+    model.to(memory_format=torch.channels_last)
+    for _ in range(3):
+        found = step_in(compiler, model, (3, 1))
+    assert_close(found, expected, atol=1e-3, rtol=1e-2)
 
 
 def test_nan_gives_a_nan_loss():

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 
 from mmir_plugin.errors import InputError
 from mmir_plugin.nn.layers.conv import ConvNorm, Norm
-from mmir_plugin.nn.layers.deformable import DeformableAttention
+from mmir_plugin.nn.layers.deformable import DeformableAttention, Shapes
 from mmir_plugin.nn.sfe_detr.boxes import Predictions, refine
 from mmir_plugin.nn.sfe_detr.denoising import NoisyQueries
 from mmir_plugin.nn.sfe_detr.encoder import unfused_is_faster
@@ -15,8 +15,6 @@ from mmir_plugin.nn.sfe_detr.head import MLP, SFEDETRHead
 
 FINEST_ANCHOR = 0.05  # its side, which doubles from level to level
 ANCHOR_MARGIN = 0.01
-
-Shapes = Sequence[tuple[int, int]]
 
 
 class DecoderLayer(nn.Module):

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
+from typing import Any
 
 import torch
 import torch.nn.functional as F
@@ -26,65 +27,71 @@ class WindowAttention(nn.Module):
         self.qkv = nn.Conv2d(channels, 3 * channels, 1, bias=False)
 
     def forward(self, x: Tensor) -> Tensor:
-        # The projection has no bias, so padding its output equals padding its input.
-        projected = self.qkv(self.norm(x)).permute(0, 2, 3, 1)
-        windows = _attend(*_into_windows(projected).chunk(3, dim=2))
-        return _out_of_windows(windows, *x.shape[2:]).contiguous().permute(0, 3, 1, 2)
-
-    def fused(self) -> nn.Module:
-        return GatheredWindowAttention(self) if foldable(self.norm) else self
-
-    def unseen_macs(self, x: Tensor) -> int:
-        """The projection of the padding, which the published block computes."""
-        height, width = x.shape[2:]
-        padding = _windows(height) * _windows(width) * WINDOW**2 - height * width
-        return len(x) * padding * self.qkv.weight.numel()
-
-
-class GatheredWindowAttention(nn.Module):
-    """`WindowAttention` for inference, without the transpositions that slow an ONNX runtime.
-
-    Whole cells are gathered into windows before they are projected to three times the width.
-    """
-
-    def __init__(self, trained: WindowAttention) -> None:
-        super().__init__()
-        # Folded into the projections, the BatchNorm's shift would reach the padding too.
-        scale, shift = scale_and_shift(trained.norm)
-        self.norm = conv_from(scale[:, None, None, None], shift, groups=len(scale))
-        self.qkv = nn.ParameterList(part.clone() for part in trained.qkv.weight.flatten(1).chunk(3))
-
-    def forward(self, x: Tensor) -> Tensor:
         _, channels, height, width = x.shape
-        numbers = partial(torch.arange, device=x.device)
-        # Cell 0 is the padding.
-        inwards = _into_windows(numbers(1, height * width + 1).reshape(1, height, width, 1))
-        outwards = _out_of_windows(numbers(inwards.numel()).reshape_as(inwards), height, width)
-
-        cells = F.pad(self.norm(x).flatten(2).transpose(1, 2), (0, 0, 1, 0))
-        windows = cells.index_select(1, inwards.flatten()).reshape(-1, WINDOW**2, channels)
-        windows = _attend(*(F.linear(windows, weight) for weight in self.qkv))
-        cells = windows.reshape(-1, inwards.numel(), channels).index_select(1, outwards.flatten())
+        inwards, outwards = _window_order(height, width, x.device)
+        cells = _reorder(self.norm(x).flatten(2).transpose(1, 2), inwards, outwards, padded=True)
+        windows = cells.reshape(-1, WINDOW**2, channels)
+        queries, keys, values = (
+            F.linear(windows, weight) for weight in self.qkv.weight.flatten(1).chunk(3)
+        )
+        windows = attention(queries, keys, F.silu(values), self.qkv.in_channels // HEAD_WIDTH)
+        cells = _reorder(windows.reshape(-1, inwards.shape[0], channels), outwards, inwards)
         return cells.reshape(-1, height, width, channels).permute(0, 3, 1, 2)
 
+    def fused(self) -> nn.Module:
+        if foldable(self.norm):  # not into the projection, where its shift would reach the padding
+            scale, shift = scale_and_shift(self.norm)
+            self.norm = conv_from(scale[:, None, None, None], shift, groups=len(scale))
+        return self
 
-def _attend(queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
-    return attention(queries, keys, F.silu(values), values.shape[2] // HEAD_WIDTH)
+    def unseen_macs(self, x: Tensor) -> int:
+        """The projection, of the padding too."""
+        cells = _windows(x.shape[2]) * _windows(x.shape[3]) * WINDOW**2
+        return len(x) * cells * self.qkv.weight.numel()
 
 
-def _into_windows(cells: Tensor) -> Tensor:
-    """From N x H x W x C, padded with zeros, to windows x 49 x C."""
-    _, height, width, channels = cells.shape
+def _window_order(height: int, width: int, device: torch.device) -> tuple[Tensor, Tensor]:
+    """Which cell fills each place of each window, and which place each cell has.
+
+    Padding is the cell after the last. Moving whole cells by these lists is several times faster
+    than padding and transposing the map, in compiled code and in ONNX runtimes alike.
+    """
     rows, columns = _windows(height), _windows(width)
-    cells = F.pad(cells, (0, 0, 0, columns * WINDOW - width, 0, rows * WINDOW - height))
-    windows = cells.reshape(-1, WINDOW, rows, WINDOW, columns, channels).permute(0, 2, 4, 1, 3, 5)
-    return windows.reshape(-1, WINDOW**2, channels)
+    cells = torch.arange(height * width, device=device).reshape(height, width)
+    padding = (0, columns * WINDOW - width, 0, rows * WINDOW - height)
+    # F.pad takes no traced number as its value, so the cells count up to -1 while it pads with 0.
+    cells = F.pad(cells - height * width, padding) + height * width
+    inwards = cells.reshape(WINDOW, rows, WINDOW, columns).permute(1, 3, 0, 2).flatten()
+    places = torch.arange(inwards.shape[0], device=device).reshape(rows, columns, WINDOW, WINDOW)
+    outwards = places.permute(2, 0, 3, 1).reshape(rows * WINDOW, -1)[:height, :width].flatten()
+    return inwards, outwards
 
 
-def _out_of_windows(windows: Tensor, height: int, width: int) -> Tensor:
-    rows, columns, channels = _windows(height), _windows(width), windows.shape[2]
-    cells = windows.reshape(-1, rows, columns, WINDOW, WINDOW, channels).permute(0, 3, 1, 4, 2, 5)
-    return cells.reshape(-1, rows * WINDOW, columns * WINDOW, channels)[:, :height, :width]
+def _reorder(cells: Tensor, order: Tensor, inverse: Tensor, padded: bool = False) -> Tensor:
+    if cells.requires_grad:
+        return _Reorder.apply(cells, order, inverse, padded)
+    return _pick(cells, order, padded)
+
+
+def _pick(cells: Tensor, order: Tensor, padded: bool) -> Tensor:
+    return (F.pad(cells, (0, 0, 0, 1)) if padded else cells).index_select(1, order)
+
+
+class _Reorder(torch.autograd.Function):
+    """No cell is picked twice, so the gradient is picked by the inverse order, not summed."""
+
+    @staticmethod
+    def forward(
+        context: Any, cells: Tensor, order: Tensor, inverse: Tensor, padded: bool
+    ) -> Tensor:
+        context.save_for_backward(inverse)
+        context.padded = padded
+        return _pick(cells, order, padded)
+
+    @staticmethod
+    def backward(context: Any, upstream: Tensor) -> tuple[Tensor, None, None, None]:
+        (inverse,) = context.saved_tensors
+        return _pick(upstream, inverse, not context.padded), None, None, None
 
 
 def _windows(length: int) -> int:

@@ -1,7 +1,7 @@
 """ISD-Net's depthwise operators: the two forms of Eq. 5, and Eq. 6."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import torch
 import torch.nn.functional as F
@@ -105,6 +105,13 @@ class ShiftWiseConv(WideAndSmall):
         return F.pad(across, (overhang, 0))[:, None], F.pad(down, (0, 0, overhang, 0))[:, None]
 
     fused = WideAndSmall.fused
+
+    def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> "ShiftWiseConv":
+        # `to(memory_format=torch.channels_last)` would fail on the five axes of the gates.
+        def convert(tensor: Tensor) -> Tensor:
+            return fn(tensor.flatten(2)).view_as(tensor) if tensor.ndim == 5 else fn(tensor)
+
+        return super()._apply(convert, recurse)
 
     def unseen_macs(self, x: Tensor) -> int:
         height, width = (side + TILE - 1 for side in x.shape[2:])

@@ -25,8 +25,7 @@ def wide_depthwise(x: Tensor, kernels: Sequence[Tensor]) -> list[Tensor]:
         response = torch.fft.rfft2(_precise(kernel[:, 0]).flip(1, 2), size)
         top, left = kernel.shape[2] // 2, kernel.shape[3] // 2
         full = torch.fft.irfft2(spectrum * response, size)
-        # In the type and memory layout of the input, as a convolution would return it.
-        return torch.empty_like(x).copy_(full[..., top : top + height, left : left + width])
+        return _like(x, full[..., top : top + height, left : left + width])
 
     return [convolve(kernel) for kernel in kernels]
 
@@ -36,7 +35,7 @@ class SpectralGate(nn.Module):
 
     def forward(self, x: Tensor, gate: Tensor) -> Tensor:
         spectrum = torch.fft.fft2(_precise(x).contiguous())
-        return torch.fft.ifft2(spectrum * _precise(gate).contiguous()).abs().to(x.dtype)
+        return _like(x, torch.fft.ifft2(spectrum * _precise(gate).contiguous()).abs())
 
     def fused(self) -> nn.Module:
         return MatrixSpectralGate()
@@ -67,6 +66,11 @@ def _fourier_basis(length: int, like: Tensor) -> tuple[Tensor, Tensor]:
     count = torch.ones_like(steps, dtype=like.dtype).sum()  # stays symbolic in a traced export
     angles = (steps[:, None] * steps % length).to(like.dtype) / count * math.tau
     return angles.cos() / count.sqrt(), angles.sin() / count.sqrt()
+
+
+def _like(x: Tensor, result: Tensor) -> Tensor:
+    """In the type and memory layout of the input, as a convolution would return it."""
+    return torch.empty_like(x).copy_(result)
 
 
 def _precise(x: Tensor) -> Tensor:

@@ -28,9 +28,11 @@ def test_each_fault_is_treated_and_counted(tmp_path, caplog):
         assert count in caplog.text
 
 
-def test_missing_and_truncated_images_are_named_together(tmp_path):
-    good, cut = (write_image(tmp_path / name) for name in ("good.jpg", "cut.jpg"))
-    cut.write_bytes(cut.read_bytes()[:-500])
+@pytest.mark.parametrize("progressive", [False, True])
+def test_missing_and_truncated_images_are_named_together(tmp_path, progressive):
+    names = "good.jpg", "cut.jpg"
+    good, cut = (write_image(tmp_path / name, progressive=progressive) for name in names)
+    cut.write_bytes(cut.read_bytes()[:-20])
     with pytest.raises(InputError, match=r"(?s)2 of 3.*cut\.jpg.*gone\.jpg"):
         check_images([AnnotatedImage(0, path) for path in (good, cut, tmp_path / "gone.jpg")])
 

@@ -15,6 +15,8 @@ def test_it_starts_and_computes_as_mmcvs_does():
     theirs.sampling_offsets, theirs.attention_weights = ours.offsets, ours.weights
     theirs.value_proj, theirs.output_proj = ours.value, ours.output
     queries, boxes, tokens = torch.randn(2, 7, 32), torch.rand(2, 7, 4), torch.randn(2, 30, 32)
+    for leaf in (queries, boxes, tokens):
+        leaf.requires_grad_()
     shapes = [(4, 6), (2, 3)]
     expected = theirs(
         queries,
@@ -23,4 +25,12 @@ def test_it_starts_and_computes_as_mmcvs_does():
         reference_points=boxes[:, :, None].expand(-1, -1, 2, -1),
         spatial_shapes=torch.tensor(shapes),
     )
-    assert_close(ours(queries, boxes, tokens, shapes), expected)
+    with torch.no_grad():
+        assert_close(ours(queries, boxes, tokens, shapes), expected)
+
+    # Training samples another way. Some of these points lie outside their maps.
+    found, upstream = ours(queries, boxes, tokens, shapes), torch.randn_like(expected)
+    assert_close(found, expected)
+    leaves = [queries, boxes, tokens, *ours.parameters()]
+    gradients = (torch.autograd.grad(y, leaves, upstream) for y in (found, expected))
+    assert_close(*gradients, atol=1e-4, rtol=1e-4)

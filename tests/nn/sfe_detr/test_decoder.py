@@ -9,7 +9,6 @@ from mmir_plugin.nn.sfe_detr.boxes import IGNORED, Predictions, Targets
 from mmir_plugin.nn.sfe_detr.criterion import Assignment, detection_losses
 from mmir_plugin.nn.sfe_detr.decoder import SFEDETRDecoder
 from mmir_plugin.nn.sfe_detr.head import SFEDETRHead
-from mmir_plugin.nn.sfe_detr.matching import match
 from mmir_plugin.nn.sfe_detr.network import SFEDETR
 
 TARGETS = Targets.padded([torch.tensor([[0.4, 0.5, 0.2, 0.3]])], [torch.tensor([1])])
@@ -43,20 +42,6 @@ def test_padding_queries_have_no_loss():
     first = Predictions(*(tensor[:, :, :1] for tensor in predictions))
     alone = Assignment(first, torch.tensor([[0]]), torch.tensor(1.0))
     assert_close(*detection_losses(padded, alone, TARGETS))
-
-
-def test_both_halves_of_a_step_compile_whole():
-    network, images = small_network(), torch.rand(1, 3, 8, 8)
-
-    def step(wrap):
-        torch.manual_seed(0)
-        ordinary, denoised, sources = wrap(network.training_outputs)(images, TARGETS, 4)
-        matched = Assignment(ordinary, match(ordinary, TARGETS, [1]), torch.tensor(1.0))
-        noisy = Assignment(denoised, sources, torch.tensor(4.0))
-        return wrap(detection_losses)(matched, noisy, TARGETS)
-
-    compiled = step(lambda function: torch.compile(function, fullgraph=True, backend="eager"))
-    assert_close(compiled, step(lambda function: function))
 
 
 def test_parts_that_disagree_are_named():
