@@ -15,7 +15,6 @@ import numpy as np
 from mmir_plugin.data.card import Card
 from mmir_plugin.deploy.exported import OpenVINORuntime
 from mmir_plugin.deploy.runtime import Runtime, Shape, require
-from mmir_plugin.errors import InputError
 
 if TYPE_CHECKING:
     from torch import nn
@@ -76,7 +75,7 @@ class SelfTuningRuntime:
             self.tuned = self.tuned or self._open_tuned()
             streams = _STREAMS if in_parallel and many else 1
             return self.tuned.tune(self._steady[:_MOST_STEADY_SHAPES], streams, warm=job)
-        except (InputError, RuntimeError) as error:
+        except Exception as error:  # a user's part can fail under tracing in any way
             logger.warning("This job runs without OpenVINO, and so more slowly. %s", error)
             self.tuned = self._open_tuned = None
             return 1

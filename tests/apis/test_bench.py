@@ -65,6 +65,17 @@ def test_an_untrained_detector_is_timed_beside_transformers(det_config, monkeypa
     assert list(paths) == ["plain", "folded", "transformers RT-DETR-R18"]
 
 
+def test_training_that_disagrees_fails_the_command(monkeypatch):
+    def bench_training(model, *, device, steps):
+        assert (model, device, steps) == ("sfe-detr", "cuda:1", 7)
+        return {"paths": {"tuned": {"seconds_a_step": 0.25, "agrees": False}}, "failed": True}
+
+    monkeypatch.setattr("mmir_plugin.apis.bench_training.bench_training", bench_training)
+    outcome = mmir("bench", "sfe-detr", "--work", "train", "--device", "cuda:1", "--steps", 7)
+    assert outcome.status == 1
+    assert "seconds_a_step 0.25   DISAGREES" in outcome.out
+
+
 def test_mistakes_are_named():
     assert "mdafnot" in mmir_error("bench", "mdafnot")
     assert "--batch must be at least 1" in mmir_error("bench", "--batch", 4, 0)

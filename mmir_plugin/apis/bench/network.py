@@ -25,7 +25,7 @@ def bench_network(
     network, card = subject.network, subject.card
     images = random_pictures(card, (batch, 3, *subject.size))
     runtimes: dict[str, Runtime] = {
-        "plain": PyTorchRuntime(network, card, device=device, plain=True),
+        "plain": subject.plain(device),
         "folded": PyTorchRuntime(network, card, device=device),
     }
     if where.type == "cuda":

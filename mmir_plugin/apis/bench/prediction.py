@@ -33,7 +33,7 @@ def bench_prediction(
     network, card = subject.network, subject.card
     folded = PyTorchRuntime(network, card, device=device)
     runtimes: dict[str, Runtime] = {
-        "plain": PyTorchRuntime(network, card, device=device, plain=True),
+        "plain": subject.plain(device),
         "folded": folded,
         "tuned": CudaGraphRuntime(network, card, device=device)
         if where.type == "cuda"

@@ -1,5 +1,6 @@
 """The network under test, and how its timings are judged."""
 
+import copy
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -15,6 +16,7 @@ from mmir_plugin.apis.configs import load_config
 from mmir_plugin.apis.load import is_export, model_file, open_network
 from mmir_plugin.data.card import Card
 from mmir_plugin.deploy.cuda import CudaGraphRuntime
+from mmir_plugin.deploy.pytorch import PyTorchRuntime
 from mmir_plugin.deploy.runtime import Runtime, installed
 from mmir_plugin.deploy.verify import TOLERANCE, difference
 from mmir_plugin.errors import InputError
@@ -61,6 +63,10 @@ class Subject:
     def size(self) -> tuple[int, ...]:
         return tuple(self.card.size or _INFRARED_SIZE)
 
+    def plain(self, device: str) -> Runtime:
+        """On a copy, so that the network stays on the CPU for the other paths to start from."""
+        return PyTorchRuntime(copy.deepcopy(self.network), self.card, device=device, plain=True)
+
     def peers(self, images: np.ndarray, device: torch.device) -> dict[str, tuple[Job, int]]:
         """Other people's networks for the same task, eager and in float32."""
         if self.card.task != "detection" or not installed("transformers"):
@@ -87,8 +93,8 @@ class Subject:
             rough: The runtimes that compute in less than float32.
         """
         expected = runtimes["plain"](images)
-        blank = torch.zeros(1, 3, *self.size, device=next(self.network.parameters()).device)
-        gflop = 2e-9 * count_macs(self.network, lambda: self.network(blank))
+        blank = torch.zeros(1, 3, *self.size)
+        gflop = 2e-9 * count_macs(self.network.eval(), lambda: self.network(blank))
         for name, run in runtimes.items():
             found, figures = run(images), timings["paths"][name]
             rate = gflop * figures["frames_per_second"]
