@@ -31,8 +31,9 @@ parser.add_argument("images", nargs="+")
 parser.add_argument("--threshold", type=float)
 options = parser.parse_args()
 
-references = load_model(options.checkpoint, threshold=options.threshold)(options.images)
+source = load_model(options.checkpoint, plain=True, threshold=options.threshold)
+references = source(options.images)
 for runtime in ("onnxruntime", "openvino"):
-    export = load_model(options.export, runtime=runtime, threshold=options.threshold)
+    export = load_model(options.export, runtime=runtime, plain=True, threshold=options.threshold)
     for found, expected in zip(export(options.images), references, strict=True):
         print(f"{runtime} {found.width}x{found.height}: {compare(found, expected)}")

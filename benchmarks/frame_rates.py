@@ -1,0 +1,47 @@
+"""Frames a second of each row of the SFE-DETR paper's Table 5: untrained, one image at 640.
+
+python benchmarks/frame_rates.py [--device cuda] [--rounds 5]
+"""
+
+import argparse
+from functools import partial
+
+from mmir_plugin.apis.bench.subject import Subject
+from mmir_plugin.apis.bench.timing import median_seconds
+from mmir_plugin.deploy.cuda import STEADY_CALLS, CudaGraphRuntime
+from mmir_plugin.deploy.export import to_onnx
+from mmir_plugin.deploy.exported import OpenVINORuntime
+from mmir_plugin.deploy.verify import random_pictures
+
+ROWS = {
+    "RT-DETR-R18": "rtdetr_r18",
+    "+ ISD-Net": "ablations/isd",
+    "+ MHMSA": "ablations/mhmsa",
+    "+ SFE-FPN": "ablations/sfe_fpn",
+    "+ ISD-Net, MHMSA": "ablations/isd_mhmsa",
+    "+ ISD-Net, SFE-FPN": "ablations/isd_sfe_fpn",
+    "SFE-DETR": "sfe_detr",
+    "RT-DETR-R18 with P2": "ablations/p2",
+}
+
+parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
+parser.add_argument("--device", default="cpu")
+parser.add_argument("--rounds", type=int, default=5)
+options = parser.parse_args()
+
+print("| Model | Plain | Tuned |\n|---|---|---|")
+for row, config in ROWS.items():
+    subject = Subject.open(f"sfe_detr/{config}_scut_head.py")
+    network, card = subject.network, subject.card
+    images = random_pictures(card, (1, 3, *subject.size))
+    if options.device == "cpu":
+        tuned = OpenVINORuntime(to_onnx(network, card))
+        tuned.tune([images.shape])
+    else:
+        tuned = CudaGraphRuntime(network, card, device=options.device)
+        for _ in range(STEADY_CALLS):
+            tuned(images)
+    plain = subject.plain(options.device)
+    jobs = {"plain": partial(plain, images), "tuned": partial(tuned, images)}
+    seconds = median_seconds(jobs, options.rounds)
+    print(f"| {row} | {1 / seconds['plain']:.1f} | {1 / seconds['tuned']:.1f} |", flush=True)
