@@ -82,25 +82,12 @@ def _weight_file(source: Path) -> Path:
     raise InputError(f"{source} holds no {' or '.join(_WEIGHT_FILES)}. Name the weights' file.")
 
 
-def _read_weights(path: Path) -> dict[str, "Tensor"]:
-    from safetensors import SafetensorError
-    from safetensors.torch import load_file
-
-    from mmir_plugin.nn.weights import read_checkpoint, weights_in
-
-    if path.suffix.lower() != ".safetensors":
-        return weights_in(read_checkpoint(path))
-    try:
-        return load_file(path)
-    except (SafetensorError, OSError) as error:
-        raise InputError(f"{path} is missing, cut off or not a safetensors file.") from error
-
-
 def _translate(path: Path) -> _Conversion:
     from mmir_plugin.nn.mdafnet.release import from_release, is_release
     from mmir_plugin.nn.sfe_detr.huggingface import from_huggingface, is_huggingface
+    from mmir_plugin.nn.weights import read_checkpoint, weights_in
 
-    theirs = _read_weights(path)
+    theirs = weights_in(read_checkpoint(path))
     if is_release(theirs):
         return _Conversion(from_release(theirs), _MDAFNET, {}, _metainfo("mmseg", "IRSTDDataset"))
     if is_huggingface(theirs):

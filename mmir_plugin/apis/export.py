@@ -1,4 +1,4 @@
-"""`mmir export`: from a checkpoint to an ONNX file that has been checked against it."""
+"""`mmir export`: from a checkpoint to an ONNX file checked against it, or to packed weights."""
 
 from pathlib import Path
 from typing import Any
@@ -7,6 +7,7 @@ from tqdm import tqdm
 
 from mmir_plugin.apis.load import is_export, model_file, open_network
 from mmir_plugin.data.files import written_whole
+from mmir_plugin.data.shipped import PACKED
 from mmir_plugin.deploy.exported import OnnxRuntime
 from mmir_plugin.deploy.runtime import fixed_size, require
 from mmir_plugin.deploy.verify import shapes_to_check, verify
@@ -20,14 +21,16 @@ def export(
     config: str | Path | None = None,
     queries: int | None = None,
 ) -> dict[str, Any]:
-    """Writes `out` only if it computes what the checkpoint does. The options are `load_model`'s."""
+    """Writes ONNX only if it computes what the checkpoint does. The options are `load_model`'s."""
     source, out = model_file(model), Path(out).expanduser()
     if is_export(source):
         raise InputError(f"{source} is an export already. Give the checkpoint that it came from.")
-    if not is_export(out) or out.is_dir():
-        raise InputError(f"The export needs a file name that ends in .onnx, not {out}.")
+    if out.suffix.lower() not in (".onnx", PACKED) or out.is_dir():
+        raise InputError(f"The export needs a file name that ends in .onnx or {PACKED}, not {out}.")
     if out.exists() and out.samefile(source):
         raise InputError(f"{out} is the checkpoint itself. Choose another name.")
+    if not is_export(out):
+        return _pack(source, out, config, queries)
     require("torch", "onnx", "onnxruntime", purpose="Exporting")
 
     from mmir_plugin.deploy.export import OPSET, to_onnx
@@ -52,3 +55,18 @@ def export(
         "megabytes": out.stat().st_size / 1e6,
         "checked": f"equals the checkpoint to within {difference:.1e}",
     }
+
+
+def _pack(
+    source: Path, out: Path, config: str | Path | None, queries: int | None
+) -> dict[str, Any]:
+    if config is not None:
+        raise InputError(f"A {PACKED} file holds our own parts only. With --config, export .onnx.")
+    require("torch", purpose="Exporting")
+
+    from mmir_plugin.nn.weights import pack
+
+    network, card = open_network(source, queries=queries)
+    with written_whole(out) as scratch:
+        scratch.write_bytes(pack(network.state_dict(), card))
+    return {"export": str(out), "task": card.task, "megabytes": out.stat().st_size / 1e6}

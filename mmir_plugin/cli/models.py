@@ -17,8 +17,8 @@ def add_commands(commands: Any) -> None:
     parser.add_argument("out", type=Path, metavar="OUT.pth")
 
     parser = add_command(commands, "export", _export)
-    parser.add_argument("model", metavar="MODEL", help="a checkpoint")
-    parser.add_argument("out", type=Path, metavar="OUT.onnx")
+    parser.add_argument("model", metavar="MODEL", help="a checkpoint or a shipped model")
+    parser.add_argument("out", type=Path, metavar="OUT", help="NAME.onnx, or NAME.safetensors")
     parser.add_argument("--config", help="for a model with parts that are not ours")
     parser.add_argument(
         "--queries", type=int, help="detector only: the most objects that one image can yield"
@@ -40,7 +40,7 @@ def _convert(options: argparse.Namespace) -> dict[str, Any]:
 
 
 def _export(options: argparse.Namespace) -> dict[str, Any]:
-    """Write a checkpoint as an ONNX file, and check the file against it."""
+    """Write a checkpoint as ONNX, checked against it, or as small packed weights."""
     from mmir_plugin.apis.export import export
 
     return export(options.model, options.out, config=options.config, queries=options.queries)

@@ -53,7 +53,9 @@ _compiler: ContextVar[Compiler | None] = ContextVar("compiler", default=None)
 def compiling(compiler: Compiler | None) -> Iterator[None]:
     token = _compiler.set(compiler)
     try:
-        yield
+        # Under DDP the graph would be cut at every gradient bucket, and each piece compiled apart.
+        with torch._dynamo.config.patch(optimize_ddp=False):
+            yield
     finally:
         _compiler.reset(token)
 

@@ -6,17 +6,22 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+import safetensors.torch
 import torch
 from torch import Tensor
 
+from mmir_plugin.data.card import KEY, Card
+from mmir_plugin.data.shipped import PACKED, model_path
 from mmir_plugin.errors import InputError, listing
 
 
 def read_checkpoint(path: str | Path, map_location: Any = "cpu") -> dict[str, Any]:
-    """`torch.load` with `weights_only` on, so that the file cannot run code."""
-    path = Path(path).expanduser()
+    """A checkpoint, packed weights or a shipped model, read so that the file cannot run code."""
+    path = model_path(path)
     if not path.is_file():
         raise InputError(f"There is no checkpoint at {path}.")
+    if path.suffix.lower() == PACKED:
+        return _read_packed(path)
     try:
         checkpoint = torch.load(path, map_location=map_location, weights_only=True)
     except pickle.UnpicklingError as error:
@@ -29,6 +34,29 @@ def read_checkpoint(path: str | Path, map_location: Any = "cpu") -> dict[str, An
     if not isinstance(checkpoint, dict):
         raise InputError(f"{path} holds a {type(checkpoint).__name__}, not a checkpoint.")
     return checkpoint
+
+
+def pack(weights: Mapping[str, Tensor], card: Card) -> bytes:
+    """Weights and card in safetensors. Kernels, which are nearly all of it, are in float16."""
+
+    def stored(tensor: Tensor) -> Tensor:
+        fits = tensor.ndim > 1 and tensor.is_floating_point() and tensor.half().isfinite().all()
+        return (tensor.half() if fits else tensor.clone()).contiguous()
+
+    tensors = {name: stored(tensor) for name, tensor in weights.items()}
+    return safetensors.torch.save(tensors, {KEY: card.to_json()})
+
+
+def _read_packed(path: Path) -> dict[str, Any]:
+    try:
+        with safetensors.safe_open(path, "pt") as file:
+            weights = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+            text = (file.metadata() or {}).get(KEY)
+    except safetensors.SafetensorError as error:
+        raise InputError(f"{path} is cut off or is not a safetensors file.") from error
+    meta = {KEY: text, "dataset_meta": {"classes": Card.from_json(text).classes}} if text else {}
+    widened = {name: x.float() if x.is_floating_point() else x for name, x in weights.items()}
+    return {"meta": meta, "state_dict": widened}
 
 
 def is_whole(path: Path) -> bool:

@@ -5,18 +5,35 @@ per-channel blend with its own input, and the two weights of Eq. 14 are scalars.
 """
 
 from collections.abc import Sequence
+from typing import cast
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
 from mmir_plugin.errors import InputError
-from mmir_plugin.nn.compiling import is_compiling
 from mmir_plugin.nn.layers.conv import ConvNorm, Factory, Norm
+from mmir_plugin.nn.layers.depthwise import depthwise
 from mmir_plugin.nn.layers.wavelet import Wavelet
 from mmir_plugin.nn.mdafnet.levels import check_widths, finest_first
 
 INPUT_SHARES = (0.9, 0.85, 0.7, 0.6)  # where Eq. 14's alpha starts, finest level first
+
+
+def _trains_channels_last(x: Tensor) -> bool:
+    """Then the gradient of a kernel over 3 wide is several times faster through `depthwise`."""
+    return x.requires_grad and x.stride(1) == 1
+
+
+class _DepthwiseConv(nn.Conv2d):
+    def __init__(self, channels: int, size: int) -> None:
+        super().__init__(channels, channels, size, padding=size // 2, groups=channels)
+
+    def forward(self, x: Tensor) -> Tensor:
+        if self.kernel_size[1] <= 3 or not _trains_channels_last(x):
+            return super().forward(x)
+        y = depthwise(x, self.weight)
+        return y + cast(Tensor, self.bias).to(y.dtype)[:, None, None]
 
 
 class MSKP(nn.Module):
@@ -26,9 +43,7 @@ class MSKP(nn.Module):
         super().__init__()
         self.layers = nn.Sequential()
         for size in (3, 5, 7):
-            self.layers.append(
-                nn.Conv2d(channels, channels, size, padding=size // 2, groups=channels)
-            )
+            self.layers.append(_DepthwiseConv(channels, size))
             self.layers.append(ConvNorm(channels, channels, act=nn.SiLU, norm=norm))
 
     def forward(self, x: Tensor) -> Tensor:
@@ -65,14 +80,11 @@ class AFM(nn.Module):
         return torch.addcmul(y, x, self.input_gain.to(y.dtype))
 
     def _along_rows(self, x: Tensor) -> Tensor:
-        low, high, channels = self.row_low, self.row_high, len(self.row_low)
-        shape = (channels, 1, 1, self.strip)
-        if not is_compiling():
-            return F.conv2d(x, self._taps(low, high).reshape(shape), groups=channels)
-        # The gradient of a wide depthwise kernel is slow; that of two fused products is free.
-        sums = F.conv2d(x, x.new_ones(shape), groups=channels)
-        centres = x.narrow(3, self.strip // 2, sums.shape[3])
-        return ((low - high - 1) / self.strip * sums + (high + 1) * centres).to(sums.dtype)
+        channels, margin = len(self.row_low), self.strip // 2
+        kernel = self._taps(self.row_low, self.row_high).reshape(channels, 1, 1, self.strip)
+        if _trains_channels_last(x):
+            return depthwise(x, kernel).narrow(3, margin, x.shape[3] - 2 * margin)
+        return F.conv2d(x, kernel, groups=channels)
 
     def _taps(self, low: Tensor, high: Tensor) -> Tensor:
         """`low * mean + (high + 1) * (x - mean)` as a depthwise filter along the strip."""

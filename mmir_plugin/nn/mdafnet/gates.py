@@ -3,7 +3,10 @@
 import math
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor, nn
+
+from mmir_plugin.nn.compiling import is_compiling
 
 
 class ChannelGate(nn.Sequential):
@@ -14,9 +17,7 @@ class ChannelGate(nn.Sequential):
     def forward(self, x: Tensor) -> Tensor:
         if self.held:
             x = x.detach()
-        # Rows first: a channels-last map is then reduced along long runs of memory.
-        peaks = x.amax(2, keepdim=True).amax(3, keepdim=True)
-        return super().forward(torch.cat([mean(x, (2, 3)), peaks], 2)).sum(2, keepdim=True)
+        return super().forward(torch.cat([mean(x, (2, 3)), _peaks(x)], 2)).sum(2, keepdim=True)
 
     def hold(self) -> None:
         """Makes the gate the same for every channel and every frame, and keeps it from learning."""
@@ -24,6 +25,13 @@ class ChannelGate(nn.Sequential):
         nn.init.zeros_(last)
         self.requires_grad_(False)
         self.held = True
+
+
+def _peaks(x: Tensor) -> Tensor:
+    # In eager mode, only pooling is vectorised over a channels-last map on a CPU.
+    if x.is_cpu and x.stride(1) == 1 and not (is_compiling() or torch.jit.is_tracing()):
+        return F.adaptive_max_pool2d(x, 1)
+    return x.amax((2, 3), keepdim=True)
 
 
 def mean(x: Tensor, dims: tuple[int, ...]) -> Tensor:
