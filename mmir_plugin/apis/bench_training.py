@@ -32,7 +32,7 @@ if TYPE_CHECKING:
     from mmengine import Config
 
 TUNED_PATHS: dict[str, dict[str, bool]] = {
-    "tuned": {},
+    "compiled": {},
     "no-bfloat16": dict(bfloat16=False),
     "no-compiler": dict(compile=False),
     "neither": dict(bfloat16=False, compile=False),
@@ -55,7 +55,7 @@ def bench_training(
     device: str = "cpu",
     steps: int = 20,
     batch_size: int | None = None,
-    paths: Sequence[str] = ("tuned",),
+    paths: Sequence[str] = (),
     options: Mapping[str, Any] | None = None,
 ) -> dict[str, Any]:
     """Trains the paper's config for three epochs on drawn scenes, and times the last two.
@@ -63,13 +63,14 @@ def bench_training(
     Args:
         steps: In an epoch.
         batch_size: By default the paper's.
-        paths: Which of `TUNED_PATHS` run beside the plain one.
+        paths: Which of `TUNED_PATHS` run beside the plain one. By default, the one that a long
+            run takes: for a detector on a CPU, that is without the compiler.
         options: Changes to the config, as `--cfg-options` makes them.
     """
     chosen = choose_device(device)
     if model_name not in UNTRAINED:
         raise InputError(f"Training is timed for {', '.join(UNTRAINED)}, not for {model_name}.")
-    if not paths or not set(paths) <= set(TUNED_PATHS):
+    if not set(paths) <= set(TUNED_PATHS):
         raise InputError(f"The tuned paths are {', '.join(TUNED_PATHS)}, not {list(paths)}.")
     if steps < (fewest := _FEWEST_STEPS[chosen.type]):
         raise InputError(f"--steps must be at least {fewest}, for the first epoch to compile.")
@@ -77,6 +78,8 @@ def bench_training(
         raise InputError(f"The batch size must be at least 1, not {batch_size}.")
 
     config = load_config(UNTRAINED[model_name], options)
+    uncompiled = chosen.type == "cpu" and config.default_scope == "mmdet"
+    paths = paths or ["no-compiler" if uncompiled else "compiled"]
     batch_size = batch_size or config.train_dataloader.batch_size
     with TemporaryDirectory() as folder:
         _use_drawn_scenes(config, Path(folder, "scenes"), steps * batch_size)

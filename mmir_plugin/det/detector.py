@@ -1,5 +1,6 @@
 """SFE-DETR, its decoder and its head as mmdet models."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -63,6 +64,8 @@ class SFEDETR(StrictWeights, BaseDetector):
     """
 
     tunable = True
+    # On a CPU the compiled step is no faster, so only --fast or tuning.compile compiles it.
+    pixels_to_repay_compiling = math.inf
     detect = network.SFEDETR.forward
     training_outputs = network.SFEDETR.training_outputs
 
