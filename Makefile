@@ -7,7 +7,7 @@ demo: .venv/installed
 	$(BIN)/mmir demo
 
 test: lint
-	$(BIN)/pytest
+	OMP_NUM_THREADS=1 $(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile
 
 test-slow: .venv/installed
 	$(BIN)/pytest -m slow

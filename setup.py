@@ -53,6 +53,7 @@ setup(
             "markdown-it-py",
             "mypy",
             "pytest",
+            "pytest-xdist",
             "ruff",
             "scikit-image",
             "seaborn",

@@ -37,6 +37,14 @@ def add_commands(commands: Any) -> None:
     parser.add_argument(
         "--batch", type=int, nargs="+", default=[1], help="for the network alone (default: 1)"
     )
+    parser.add_argument("--train-batch", type=int, metavar="BATCH", help="default: the paper's")
+    parser.add_argument(
+        "--paths",
+        nargs="+",
+        default=[],
+        metavar="PATH",
+        help="of training: compiled, no-compiler, no-bfloat16, neither (default: a long run's)",
+    )
     parser.add_argument("--frames", type=int, help="to predict (default: 40) or score (200)")
     parser.add_argument("--rounds", type=int, help="default: network 10, predict 3, score 5")
     parser.add_argument("--steps", type=int, default=20, help="of training (default: %(default)s)")
@@ -74,9 +82,18 @@ def _results(options: argparse.Namespace) -> Iterator[tuple[str, dict[str, Any]]
     if "score" in options.work:
         yield "score", bench_scoring(**frames, **rounds)
     if "train" in options.work:
-        from mmir_plugin.apis.bench_training import bench_training
+        from mmir_plugin.apis.bench.training import bench_training
 
-        yield "train", bench_training(model, device=device, steps=options.steps)
+        yield (
+            "train",
+            bench_training(
+                model,
+                device=device,
+                steps=options.steps,
+                batch_size=options.train_batch,
+                paths=options.paths,
+            ),
+        )
 
 
 def _text(result: dict[str, Any]) -> str:

@@ -41,9 +41,9 @@ class OnnxRuntime:
 
 
 class OpenVINORuntime:
-    """In float32, and compiled once for inputs of any shape, until `tune` is called."""
+    """In `precision`, and compiled once for inputs of any shape, until `tune` is called."""
 
-    def __init__(self, export: Path | bytes) -> None:
+    def __init__(self, export: Path | bytes, *, precision: str = "f32") -> None:
         require("openvino", purpose="This runtime")
         content, name = _read(export)
         try:
@@ -53,7 +53,7 @@ class OpenVINORuntime:
         entry = ["framework", KEY]
         text = model.get_rt_info(entry).astype(str) if model.has_rt_info(entry) else None
         self.card = _card(text, name)
-        self.precision, self._streams = "f32", 1
+        self.precision, self._streams = precision, 1
         self._steady: Sequence[Shape] = ()
         self._compiled: dict[tuple, Any] = {}
         self._compiling = threading.Lock()

@@ -1,6 +1,7 @@
 """mmengine's Runner, with our hooks and tuned path, and at home on a CPU."""
 
 import logging
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 from uuid import uuid4
@@ -33,11 +34,15 @@ OUR_HOOKS = {
 class MMIRRunner(ResumingRunner):
     """Selected by `runner_type = 'MMIRRunner'`, and the default of `mmir train` and `mmir test`."""
 
+    tuning: Tuning
+    until_trained: ExitStack
+
     def train(self) -> nn.Module:
         self._training = True
         self.dump_config()
         try:
-            return super().train()
+            with ExitStack() as self.until_trained:
+                return super().train()
         finally:
             self._training = False
 

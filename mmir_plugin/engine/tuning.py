@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Iterator
-from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import Any
 
@@ -92,11 +91,7 @@ class TuningHook(Hook):
     """Keeps decoded frames, averages all weights in one call, and compiles a long run's steps."""
 
     priority = "HIGHEST"
-
-    def __init__(self) -> None:
-        self._compiler: Compiler | None = None
-        self._step = ExitStack()
-        self._undecided = False
+    _undecided = False
 
     def before_train(self, runner: Any) -> None:
         if not runner.tuning.on:
@@ -114,14 +109,11 @@ class TuningHook(Hook):
 
     def before_train_iter(self, runner: Any, batch_idx: int, data_batch: Any = None) -> None:
         if self._undecided:
-            self._undecided, self._compiler = False, _compiler_for(runner, data_batch)
-        if self._compiler:
-            if torch.cuda.is_available():
-                torch.compiler.cudagraph_mark_step_begin()
-            self._step.enter_context(compiling(self._compiler))
-
-    def after_train_iter(self, runner: Any, *args: Any, **kwargs: Any) -> None:
-        self._step.close()
+            self._undecided = False
+            if compiler := _compiler_for(runner, data_batch):
+                runner.until_trained.enter_context(compiling(compiler))
+        if runner.tuning.on and torch.cuda.is_available():
+            torch.compiler.cudagraph_mark_step_begin()
 
 
 def _compiler_for(runner: Any, batch: dict) -> Compiler | None:

@@ -65,7 +65,8 @@ class FalseAlarmMiningHook(Hook):
     @torch.no_grad()
     def _search(self, runner: Any) -> Tensor:
         """This process's share of the frames. The others' rows are zero."""
-        model, found = deployed(bare_model(runner)), torch.zeros_like(self.places)
+        model: Any = deployed(bare_model(runner))
+        found = torch.zeros_like(self.places)
         steps = self.dataset.pipeline.transforms
         scale = next((step for step in steps if step_type(step) == "ScaleFrame"), ScaleFrame())
         share = range(runner.rank, len(found), runner.world_size)

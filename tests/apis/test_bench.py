@@ -66,11 +66,11 @@ def test_an_untrained_detector_is_timed_beside_transformers(det_config, monkeypa
 
 
 def test_training_that_disagrees_fails_the_command(monkeypatch):
-    def bench_training(model, *, device, steps):
-        assert (model, device, steps) == ("sfe-detr", "cuda:1", 7)
+    def bench_training(model, *, device, steps, batch_size, paths):
+        assert (model, device, steps, batch_size, paths) == ("sfe-detr", "cuda:1", 7, None, [])
         return {"paths": {"tuned": {"seconds_a_step": 0.25, "agrees": False}}, "failed": True}
 
-    monkeypatch.setattr("mmir_plugin.apis.bench_training.bench_training", bench_training)
+    monkeypatch.setattr("mmir_plugin.apis.bench.training.bench_training", bench_training)
     outcome = mmir("bench", "sfe-detr", "--work", "train", "--device", "cuda:1", "--steps", 7)
     assert outcome.status == 1
     assert "seconds_a_step 0.25   DISAGREES" in outcome.out

@@ -2,7 +2,7 @@ import multiprocessing
 
 import pytest
 
-from mmir_plugin.apis.bench_training import Epoch, bench_training, compare
+from mmir_plugin.apis.bench.training import Epoch, bench_training, compare
 from mmir_plugin.errors import InputError
 
 PLAIN = [Epoch(9, [4, 4]), Epoch(8, [3, 1]), Epoch(10, [1, 1])]
