@@ -131,9 +131,7 @@ def _compiler_for(runner: Any, batch: dict) -> Compiler | None:
         "bfloat16" if runner.tuning.bfloat16 else "float32",
         "compiled, which takes some minutes the first time" if wanted else "uncompiled",
     )
-    if not wanted:
-        return None
-    return Compiler(mode="reduce-overhead") if torch.cuda.is_available() else Compiler()
+    return Compiler(cuda_graphs=torch.cuda.is_available()) if wanted else None
 
 
 def _missing_for_compiling() -> str | None:

@@ -19,7 +19,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 MOST_SHAPES = 4
 """How many sets of input shapes one function is compiled for. Any others run uncompiled."""
 
-OLDEST_PYTORCH = "2.4"
+OLDEST_PYTORCH = "2.6"
 """Earlier ones run everything uncompiled."""
 
 is_compiling: Callable[[], bool] = getattr(torch.compiler, "is_compiling", lambda: False)
@@ -30,8 +30,12 @@ _STEADY_CALLS = 3  # a shape that comes once an epoch, as a short last batch doe
 class Compiler:
     """Compiles a function for the input shapes that it meets several times running."""
 
-    def __init__(self, **options: Any) -> None:
-        self.options = options
+    def __init__(self, *, cuda_graphs: bool = False, **arguments: Any) -> None:
+        """Any `arguments` are given to `torch.compile` in place of ours."""
+        # A maximum's gradient is shared among the values that equal it. Unless fused kernels
+        # round as eager ones do, none may, and the share is 0 / 0.
+        options = {"emulate_precision_casts": True, "triton.cudagraphs": cuda_graphs}
+        self.arguments = arguments or {"options": options}
         self._compiled: dict[Callable, dict[tuple, Callable]] = {}
         self._streaks: dict[Callable, tuple[tuple, int]] = {}
 
@@ -42,7 +46,7 @@ class Compiler:
         calls = calls + 1 if shapes == last else 1
         self._streaks[function] = shapes, calls
         if shapes not in forms and calls >= _STEADY_CALLS and len(forms) < MOST_SHAPES:
-            forms[shapes] = torch.compile(function, dynamic=False, **self.options)
+            forms[shapes] = torch.compile(function, dynamic=False, **self.arguments)
         return forms.get(shapes, function)
 
 

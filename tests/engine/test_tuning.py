@@ -14,6 +14,7 @@ from mmir_plugin.engine import tuning
 from mmir_plugin.engine.averaging import average_at_once
 from mmir_plugin.engine.transforms import LoadFrame
 from mmir_plugin.nn.compiling import MOST_SHAPES, Compiler, compilable, compiling
+from mmir_plugin.nn.mdafnet.msde import EdgeModule
 from tests.helpers import mmir, mmir_error, mmir_json
 
 EVERY_STEP = ("default_hooks.logger.interval=1", "log_processor.window_size=1")
@@ -57,6 +58,20 @@ def test_a_long_run_is_one_graph_through_the_warm_up(
     found = losses(seg_config, tmp_path, options=["tuning.bfloat16=False"])
     assert found == pytest.approx(plain_losses, abs=1e-3)
     assert len(graphs) == 1
+
+
+@pytest.mark.skipif(not shutil.which("g++"), reason="needs a C++ compiler")
+def test_compiled_maxima_have_the_eager_gradients_in_bfloat16():
+    torch.manual_seed(0)
+    module = EdgeModule(16, 1, norm=nn.BatchNorm2d).to(memory_format=torch.channels_last)
+    x = torch.randn(2, 16, 32, 32).contiguous(memory_format=torch.channels_last)
+    forward, gradients = compilable(module.forward), []
+    with compiling(Compiler()):
+        for _ in range(3):  # the third is compiled
+            with torch.autocast("cpu", torch.bfloat16):
+                loss = forward(x).float().square().mean()
+            gradients.append(torch.autograd.grad(loss, module.project.conv.weight)[0])
+    assert (gradients[2] - gradients[0]).norm() < 0.05 * gradients[0].norm()
 
 
 @pytest.mark.slow

@@ -67,7 +67,8 @@ class _Depthwise(torch.autograd.Function):
         filters = upstream.reshape(batch * channels, 1, height, width)
         per_image = F.conv2d(planes, filters, stride=dilation, groups=batch * channels)
         for_kernel = per_image.reshape(batch, *kernel.shape).sum(0, dtype=kernel.dtype)
-        return for_input.to(x.dtype), for_kernel, None
+        # DDP wants the kernel's own strides, even along an axis of one.
+        return for_input.to(x.dtype), torch.empty_like(kernel).copy_(for_kernel), None
 
 
 def _convolve(x: Tensor, kernel: Tensor, dilation: int) -> Tensor:
