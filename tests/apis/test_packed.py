@@ -1,4 +1,4 @@
-"""Packed weights, which the shipped model is stored as."""
+"""Packed weights: a checkpoint as safetensors, in half precision, with its card."""
 
 import numpy as np
 import pytest
