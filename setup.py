@@ -10,7 +10,7 @@ DET = [*OPENMMLAB, *FAST, "mmdet==3.3.0"]
 
 setup(
     name="mmir_plugin",
-    version="0.1.0",
+    version="0.2.0",
     description="Small-target detection for OpenMMLab: MDAFNet and SFE-DETR",
     long_description=Path(__file__).with_name("README.md").read_text(encoding="utf-8"),
     long_description_content_type="text/markdown",
@@ -21,7 +21,7 @@ setup(
     package_dir={"mmir_plugin.configs": "configs"},
     package_data={
         "mmir_plugin": ["py.typed", "report/templates/*.html"],
-        "mmir_plugin.configs": ["**/*.py"],
+        "mmir_plugin.configs": ["**/*.py", "**/metafile.yml"],
     },
     entry_points={"console_scripts": ["mmir = mmir_command:main"]},
     install_requires=[

@@ -133,8 +133,8 @@ def in_miniature(folder):
                 section["size"] = 64 if isinstance(section["size"], int) else (64, 64)
             if "num_workers" in section:
                 section.update(batch_size=2, num_workers=0, persistent_workers=False)
-            if "num_queries" in section:
-                section["num_queries"] = 12
+            small = {"num_queries": 12, "mosaic": 1, "times": 1}
+            section.update({name: small[name] for name in small if name in section})
         return config
 
     def train_briefly(config, **options):

@@ -21,7 +21,7 @@ from mmir_plugin.nn.hardware import has_bfloat16
 
 logger = logging.getLogger(__name__)
 
-PIXELS_TO_REPAY_COMPILING = 200_000_000
+PIXELS_TO_REPAY_COMPILING = 300_000_000
 """Unless the model has its own `pixels_to_repay_compiling`."""
 
 _FUSED_OPTIMIZERS = {
