@@ -28,4 +28,4 @@ Models:
     Results:
       - Task: Semantic Segmentation
         Dataset: IRSTD-1K
-        Metrics: {IoU: 57.89, Pd: 91.92, Fa: 69.5}
+        Metrics: {IoU: 57.93, Pd: 91.92, Fa: 68.87}
