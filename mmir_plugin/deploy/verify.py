@@ -9,6 +9,7 @@ from mmir_plugin.deploy.runtime import Runtime, Shape, fixed_size
 from mmir_plugin.errors import InputError
 
 TOLERANCE = 5e-3
+_ROUNDINGS = 20  # times the effect of the least change to the input, since every layer rounds
 _SETTLED_ROWS = 0.95  # the rest may differ, since a near-tie for the last queries goes either way
 # None is the traced size, and one is smaller than a network's stride.
 _ANY_SIZE_CHECKS: list[Shape] = [(1, 3, 192, 128), (2, 3, 75, 141), (3, 3, 5, 9)]
@@ -64,7 +65,10 @@ def _compare(export: Runtime, source: Runtime, images: np.ndarray) -> float:
     if not all(np.isfinite(output).all() for output in found):
         raise refusal("gives NaN or infinite outputs")
     if (gap := difference(found, expected)) > TOLERANCE:
-        raise refusal(f"differs from the checkpoint by {gap:.2g}")
+        # Where huge values cancel, as after a few steps of training, rounding alone does this.
+        rounding = difference(source(np.nextafter(images, images + 1)), expected)
+        if not gap <= _ROUNDINGS * rounding:
+            raise refusal(f"differs from the checkpoint by {gap:.2g}")
     return gap
 
 
