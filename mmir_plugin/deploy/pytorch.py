@@ -11,6 +11,7 @@ from mmir_plugin.data.card import Card
 from mmir_plugin.deploy.memory import raising_memory_error
 from mmir_plugin.errors import InputError
 from mmir_plugin.nn.layers.fuse import deployed
+from mmir_plugin.nn.layout import lay_out
 
 
 class PyTorchRuntime:
@@ -27,9 +28,7 @@ class PyTorchRuntime:
         self.layout = torch.contiguous_format if plain else torch.channels_last
         self.network = network.eval() if plain else deployed(network)
         self.network.to(self.device)
-        for weight in self.network.parameters():
-            if weight.ndim == 4:  # `Module.to` would fail on one with five axes
-                weight.data = weight.data.to(memory_format=self.layout)
+        lay_out(self.network, self.layout)
 
     @raising_memory_error()
     @torch.inference_mode()

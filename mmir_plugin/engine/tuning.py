@@ -18,6 +18,7 @@ from mmir_plugin.engine.transforms import LoadFrame
 from mmir_plugin.errors import InputError
 from mmir_plugin.nn.compiling import OLDEST_PYTORCH, Compiler, compiling
 from mmir_plugin.nn.hardware import has_bfloat16
+from mmir_plugin.nn.layout import lay_out
 
 logger = logging.getLogger(__name__)
 
@@ -62,7 +63,7 @@ class Tuning:
 
     def lay_out(self, model: nn.Module) -> None:
         if self.on:
-            model.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+            lay_out(model, torch.channels_last)
 
     def optim_wrapper(self, config: dict) -> dict:
         """The config with mixed precision and a fused optimizer, unless it makes its own choice."""

@@ -54,7 +54,7 @@ _compiler: ContextVar[Compiler | None] = ContextVar("compiler", default=None)
 
 
 @contextmanager
-def compiling(compiler: Compiler | None) -> Iterator[None]:
+def compiling(compiler: Compiler) -> Iterator[None]:
     token = _compiler.set(compiler)
     try:
         # Under DDP the graph would be cut at every gradient bucket, and each piece compiled apart.

@@ -51,6 +51,13 @@ def test_the_default_follows_the_plain_loss_curve(seg_config, plain_losses, tmp_
     assert not graphs  # too short to repay them
 
 
+def test_a_users_five_axis_weight_is_left_as_it_is():
+    model = nn.Sequential(nn.Conv2d(4, 4, 3), nn.Conv3d(4, 4, 3))
+    tuning.Tuning(on=True).lay_out(model)
+    assert model[0].weight.stride(1) == 1
+    assert model[1].weight.is_contiguous()
+
+
 def test_a_long_run_is_one_graph_through_the_warm_up(
     seg_config, plain_losses, tmp_path, graphs, monkeypatch
 ):
