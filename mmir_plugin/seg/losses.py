@@ -1,5 +1,6 @@
 """Our losses, with the signature that mmseg's heads call."""
 
+from functools import partial
 from typing import Any
 
 from mmseg.registry import MODELS
@@ -50,5 +51,11 @@ class SLSLoss(_BinaryLoss):
 class PooledIoULoss(_BinaryLoss):
     """The whole batch's IoU loss plus cross-entropy, for training on crops that may be empty."""
 
-    def __init__(self, loss_weight: float = 1.0, loss_name: str = "loss_pooled_iou") -> None:
-        super().__init__(pooled_iou_loss, loss_weight, loss_name)
+    def __init__(
+        self,
+        loss_weight: float = 1.0,
+        loss_name: str = "loss_pooled_iou",
+        pixel_weight: float = 1.0,
+    ) -> None:
+        function = partial(pooled_iou_loss, pixel_weight=pixel_weight)
+        super().__init__(function, loss_weight, loss_name)

@@ -35,15 +35,19 @@ def iou_loss(logits: Tensor, target: Tensor, valid: Tensor) -> Tensor:
     return _image_mean(1 - _soft_iou(*_probabilities(logits, target, valid), _PIXELS), valid)
 
 
-def pooled_iou_loss(logits: Tensor, target: Tensor, valid: Tensor) -> Tensor:
-    """One minus the whole batch's soft IoU, plus cross-entropy.
+def pooled_iou_loss(
+    logits: Tensor, target: Tensor, valid: Tensor, pixel_weight: float = 1.0
+) -> Tensor:
+    """One minus the whole batch's soft IoU, plus `pixel_weight` times the mean cross-entropy.
 
-    Unlike a per-image IoU, both terms push down false alarms in crops that hold no target.
+    Unlike a per-image IoU, both terms push down false alarms in crops that hold no target. Only
+    cross-entropy still does so once the sigmoid has saturated, and a mean over mostly background
+    is tiny, so large crops need a large weight.
     """
     predicted, target = _probabilities(logits, target, valid)
     entropy = F.binary_cross_entropy_with_logits(logits.to(target.dtype), target, reduction="none")
     entropy = (entropy * valid).sum() / valid.sum(dtype=entropy.dtype).clamp_min(1)
-    return 1 - _soft_iou(predicted, target, (0, *_PIXELS)) + entropy
+    return 1 - _soft_iou(predicted, target, (0, *_PIXELS)) + pixel_weight * entropy
 
 
 def supervise(

@@ -45,11 +45,12 @@ def test_per_image_losses_follow_their_equations(loss, plain):
     assert loss(logits, target, valid).item() == pytest.approx(expected)
 
 
-def test_pooled_loss_follows_its_equation():
+@pytest.mark.parametrize("weight", [1, 300])
+def test_pooled_loss_follows_its_equation(weight):
     logits, t, valid = maps()
     p = logits.sigmoid()
-    expected = 1 - plain_iou(p, t) - torch.where(t == 1, p, 1 - p).log().mean()
-    assert pooled_iou_loss(logits, t, valid).item() == pytest.approx(expected.item())
+    expected = 1 - plain_iou(p, t) - weight * torch.where(t == 1, p, 1 - p).log().mean()
+    assert pooled_iou_loss(logits, t, valid, weight).item() == pytest.approx(expected.item())
 
 
 @every_loss
