@@ -20,7 +20,7 @@ setup(
     py_modules=["mmir_command"],
     package_dir={"mmir_plugin.configs": "configs"},
     package_data={
-        "mmir_plugin": ["py.typed", "report/templates/*.html"],
+        "mmir_plugin": ["py.typed", "models/*.safetensors", "report/templates/*.html"],
         "mmir_plugin.configs": ["**/*.py", "**/metafile.yml"],
     },
     entry_points={"console_scripts": ["mmir = mmir_command:main"]},

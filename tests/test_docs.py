@@ -41,6 +41,7 @@ INSTALLS = re.compile(
     r"(\.venv/bin/)?pip install |python3? -m venv |source \.venv/bin/activate$|apt-get install "
     r"|git clone |pre-commit install$|tools/check_installs\.sh"
 )
+SIZED_STEPS = ("MDAFNetAugment", "AimedCrop", "SFEDETRAugment", "ResizeFrame")
 PLACEHOLDER = re.compile(r"[A-Z_]{3,}|.*\.\.\.|[<\[].*")
 
 
@@ -129,7 +130,7 @@ def in_miniature(folder):
     def read_small(*arguments, **options):
         config = read(*arguments, **options)
         for section in sections([config[name] for name in config]):
-            if section.get("type") in ("MDAFNetAugment", "SFEDETRAugment", "ResizeFrame"):
+            if section.get("type") in SIZED_STEPS:
                 section["size"] = 64 if isinstance(section["size"], int) else (64, 64)
             if "num_workers" in section:
                 section.update(batch_size=2, num_workers=0, persistent_workers=False)

@@ -7,9 +7,10 @@ Collections:
         MDAFNet: Multiscale Differential Edge and Adaptive Frequency Guided Network for Infrared
         Small Target Detection
 Models:
-  - Name: mdafnet_better_irstd1k
+  - Name: mdafnet-irstd1k
     In Collection: MDAFNet
-    Config: configs/mdafnet/better/stage2_large_crops.py
+    Config: configs/mdafnet/better/stage4_whole_frames.py
+    Weights: mmir_plugin/models/mdafnet-irstd1k.safetensors
     Metadata:
       Training Data: IRSTD-1K
       Training Resources: 2 cores of an AMD EPYC
@@ -17,7 +18,7 @@ Models:
     Results:
       - Task: Semantic Segmentation
         Dataset: IRSTD-1K
-        Metrics: {IoU: 62.50, Pd: 93.94, Fa: 54.49}
+        Metrics: {IoU: 68.41, Pd: 93.94, Fa: 11.05}
   - Name: mdafnet_short_irstd1k
     In Collection: MDAFNet
     Config: configs/mdafnet/short/stage2_large_crops.py

@@ -6,8 +6,8 @@ from typing import Any
 from tqdm import tqdm
 
 from mmir_plugin.apis.load import is_export, model_file, open_network
-from mmir_plugin.data.card import PACKED
 from mmir_plugin.data.files import written_whole
+from mmir_plugin.data.shipped import PACKED
 from mmir_plugin.deploy.exported import OnnxRuntime
 from mmir_plugin.deploy.runtime import fixed_size, require
 from mmir_plugin.deploy.verify import shapes_to_check, verify

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from mmir_plugin.apis.configs import load_config
+from mmir_plugin.data import shipped
 from mmir_plugin.data.card import KEY, Card
 from mmir_plugin.deploy import cache as conversions
 from mmir_plugin.deploy.exported import RUNTIMES, OpenVINORuntime
@@ -98,9 +99,12 @@ def open_runtime(
 
 
 def model_file(model: str | Path) -> Path:
-    path = Path(model).expanduser()
+    path = shipped.model_path(model)
     if not path.is_file():
-        raise InputError(f"There is no model file at {path}. Give a checkpoint or an .onnx export.")
+        raise InputError(
+            f"There is no model file at {path}. Give a checkpoint, an .onnx export, or a shipped "
+            f"model: {', '.join(shipped.NAMES)}."
+        )
     return path
 
 

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from mmir_plugin.apis import configs
 from mmir_plugin.data.files import refuse_data_folder
+from mmir_plugin.data.shipped import model_path
 from mmir_plugin.errors import InputError
 
 if TYPE_CHECKING:
@@ -70,7 +71,7 @@ def test(
     """
     from mmir_plugin.engine.precision import can_autocast
 
-    if not Path(checkpoint).is_file() and "://" not in str(checkpoint):
+    if not model_path(checkpoint).is_file() and "://" not in str(checkpoint):
         raise InputError(f"There is no checkpoint at {checkpoint}.")
     config.load_from, config.resume = str(checkpoint), False
     config.test_cfg["fp16"] = amp and can_autocast()

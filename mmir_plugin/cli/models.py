@@ -17,7 +17,7 @@ def add_commands(commands: Any) -> None:
     parser.add_argument("out", type=Path, metavar="OUT.pth")
 
     parser = add_command(commands, "export", _export)
-    parser.add_argument("model", metavar="MODEL", help="a checkpoint")
+    parser.add_argument("model", metavar="MODEL", help="a checkpoint or a shipped model")
     parser.add_argument("out", type=Path, metavar="OUT", help="NAME.onnx, or NAME.safetensors")
     parser.add_argument("--config", help="for a model with parts that are not ours")
     parser.add_argument(

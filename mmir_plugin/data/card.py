@@ -8,7 +8,6 @@ from mmir_plugin.errors import InputError
 
 FORMAT = 1
 KEY = "mmir_card"  # where checkpoints and exports keep the card
-PACKED = ".safetensors"  # the suffix of a file that holds weights and their card alone
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ from mmengine.dist import master_only
 from mmengine.runner import EpochBasedTrainLoop, Runner, find_latest_checkpoint
 from mmengine.runner.checkpoint import CheckpointLoader, load_state_dict
 
+from mmir_plugin.data import shipped
 from mmir_plugin.data.files import written_whole
 from mmir_plugin.engine import checkpoints, fit
 from mmir_plugin.engine.hooks import bare_model
@@ -111,6 +112,14 @@ class ResumingRunner(Runner):
                 f"{filename} could not be written to {out_dir}: {error.strerror}. "
                 "Earlier checkpoints are whole: mend this, then go on with --resume."
             ) from error
+
+
+@CheckpointLoader.register_scheme(prefixes=[f"{name}$" for name in shipped.NAMES])
+def _read_shipped(filename: str, map_location: Any = None) -> dict[str, Any]:
+    """Lets the toolboxes' own loaders take a shipped model's name."""
+    checkpoint = read_checkpoint(filename)
+    checkpoint["meta"].pop("dataset_meta")  # mmseg would want a palette beside the classes
+    return checkpoint
 
 
 def read_anywhere(filename: str, map_location: Any) -> dict[str, Any]:

@@ -10,13 +10,14 @@ import safetensors.torch
 import torch
 from torch import Tensor
 
-from mmir_plugin.data.card import KEY, PACKED, Card
+from mmir_plugin.data.card import KEY, Card
+from mmir_plugin.data.shipped import PACKED, model_path
 from mmir_plugin.errors import InputError, listing
 
 
 def read_checkpoint(path: str | Path, map_location: Any = "cpu") -> dict[str, Any]:
-    """A checkpoint or packed weights, read so that the file cannot run code."""
-    path = Path(path).expanduser()
+    """A checkpoint, packed weights or a shipped model, read so that the file cannot run code."""
+    path = model_path(path)
     if not path.is_file():
         raise InputError(f"There is no checkpoint at {path}.")
     if path.suffix.lower() == PACKED:

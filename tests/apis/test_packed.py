@@ -1,4 +1,4 @@
-"""Packed weights: a checkpoint as safetensors, in half precision, with its card."""
+"""Packed weights, which the shipped model is stored as."""
 
 import numpy as np
 import pytest

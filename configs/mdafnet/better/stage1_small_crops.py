@@ -1,4 +1,4 @@
-"""The recommended recipe, first half: mosaics of small crops teach the targets' outlines."""
+"""The recommended recipe, first stage: mosaics of small crops teach the targets' outlines."""
 
 _base_ = "../mdafnet_irstd1k.py"
 

@@ -1,4 +1,4 @@
-"""Second half, started with `load_from`: larger crops teach it to know clutter by context."""
+"""Second stage: larger crops teach it to know clutter by context."""
 
 _base_ = "stage1_small_crops.py"
 
