@@ -46,6 +46,7 @@ install_conda-forge() {
 check() {
   "install_$1"
   env/bin/mmir doctor
+  env/bin/mmir export mdafnet-irstd1k shipped.safetensors
   env/bin/mmir demo --json > scores.json
   env/bin/python -c "
 import json
