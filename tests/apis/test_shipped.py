@@ -9,6 +9,7 @@ import yaml
 
 from mmir_plugin import config_path, load_model
 from mmir_plugin.data.shipped import NAMES, model_path
+from mmir_plugin.data.synthetic import write_infrared_scenes
 from tests.helpers import mmir_error, mmir_json
 
 NAME = "mdafnet-irstd1k"
@@ -39,12 +40,13 @@ def test_it_is_small_and_in_the_model_index():
     assert {entry["Name"] for entry in index["Models"] if "Weights" in entry} == set(NAMES)
 
 
-def test_test_scores_it_as_predict_and_score_do(scenes, tmp_path):
+def test_test_scores_it_as_predict_and_score_do(tmp_path):
+    write_infrared_scenes(scenes := tmp_path / "scenes", train=1, test=4, size=128, seed=0)
     options = ("--work-dir", tmp_path / "run", "--cfg-options", "test_dataloader.num_workers=0")
     tested = mmir_json("test", CONFIG, NAME, "--data-root", scenes, *options)
     mmir_json("predict", NAME.upper(), scenes / "images", "--out", tmp_path / "out")
     scored = mmir_json("score", "irstd", tmp_path / "out/masks", "--data-root", scenes)
-    assert tested["IoU"] == scored["IoU"] > 0
+    assert tested["IoU"] == scored["IoU"] > 50
 
 
 def test_mmsegs_own_loader_takes_the_name(model):
