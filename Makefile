@@ -1,4 +1,3 @@
-PYTHON ?= python3
 BIN := .venv/bin
 
 .PHONY: demo test test-slow lint
@@ -21,7 +20,11 @@ lint: .venv/installed
 # pyirstdmetrics is a second opinion for the tests. It runs on NumPy 2 but pins NumPy 1, which
 # would send pip back through every release of the other packages.
 .venv/installed: setup.py Makefile
-	test -d .venv || $(PYTHON) -m venv .venv
+	test -d .venv || { python=$${PYTHON:-$$(tools/find_python.sh)} && "$$python" -m venv .venv; }
+	@$(BIN)/python -c 'import sys; sys.exit(sys.version_info < (3, 14))' || \
+	  { echo "This .venv needs Python 3.14 or later. Delete it, and run make again." >&2; exit 1; }
 	$(BIN)/pip install -e ".[mm,export,dev]"
-	$(BIN)/pip install --no-deps pyirstdmetrics==1.0.2
+	$(BIN)/pip install --no-deps pyirstdmetrics
+	@$(BIN)/pip show --quiet onnxruntime 2>/dev/null || \
+	  echo "ONNX Runtime has no build for this Python yet, so exports will run in OpenVINO."
 	touch $@

@@ -2,11 +2,18 @@ from pathlib import Path
 
 from setuptools import find_packages, setup
 
+TORCH = "torch>=2.16"
 # Never in install_requires: pip would write mmcv-lite over a user's compiled mmcv or a fork.
-OPENMMLAB = ["torch", "torchvision", "mmengine==0.10.7", "mmcv-lite==2.1.0", "setuptools<82"]
+OPENMMLAB = [
+    TORCH,
+    "torchvision",
+    "mmengine>=0.10.7",
+    "mmcv-lite==2.1.0",  # mmdet and mmseg refuse 2.2.0, the latest, as they are imported
+    "setuptools",  # mmengine imports its distutils
+]
 FAST = ["onnx", "openvino"]  # for long prediction jobs on a CPU
-SEG = [*OPENMMLAB, *FAST, "mmsegmentation==1.2.2", "ftfy", "regex"]
-DET = [*OPENMMLAB, *FAST, "mmdet==3.3.0"]
+SEG = [*OPENMMLAB, *FAST, "mmsegmentation>=1.2.2", "ftfy", "regex"]
+DET = [*OPENMMLAB, *FAST, "mmdet>=3.3.0"]
 
 setup(
     name="mmir_plugin",
@@ -15,7 +22,7 @@ setup(
     long_description=Path(__file__).with_name("README.md").read_text(encoding="utf-8"),
     long_description_content_type="text/markdown",
     license="Apache-2.0",
-    python_requires=">=3.10",
+    python_requires=">=3.14",
     packages=[*find_packages(include=["mmir_plugin*"]), "mmir_plugin.configs"],
     py_modules=["mmir_command"],
     package_dir={"mmir_plugin.configs": "configs"},
@@ -44,7 +51,8 @@ setup(
         "seg": SEG,
         "det": DET,
         "fast": FAST,
-        "export": ["torch", "onnxruntime", *FAST],
+        # ONNX Runtime has no build for Python 3.15 yet. There, OpenVINO checks an export.
+        "export": [TORCH, "onnxruntime; python_version < '3.15'", *FAST],
         "onnxruntime": ["onnxruntime"],
         "openvino": ["openvino"],
         "dev": [

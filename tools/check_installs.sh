@@ -1,8 +1,10 @@
 #!/usr/bin/env bash
 # Installs the committed code in each way that users do, each into a new environment, and runs
-# the demo there from a folder outside the checkout. Needs micromamba for conda-forge.
+# the demo there from a folder outside the checkout.
 #
-#   tools/check_installs.sh [wheel git seg det conda-forge onedl newest]
+#   tools/check_installs.sh [wheel git seg det onedl ops]
+#
+# PYTHON chooses the interpreter. `ops` compiles for some ten minutes.
 set -euo pipefail
 
 checkout=$(cd "$(dirname "$0")/.." && pwd)
@@ -11,7 +13,8 @@ trap 'rm -rf "$scratch"' EXIT
 cd "$scratch"
 git clone --quiet "$checkout" source
 
-new_env() { "${PYTHON:-python3}" -m venv env; }
+export PYTHON=${PYTHON:-$(source/tools/find_python.sh)}
+new_env() { "$PYTHON" -m venv env; }
 pip() { env/bin/python -m pip "$@"; }
 add() { pip install --quiet --no-compile "$@"; }
 
@@ -29,24 +32,28 @@ install_wheel() {
 install_git() { new_env && add "mmir_plugin[mm] @ git+file://localhost$scratch/source"; }
 install_seg() { new_env && add "./source[seg]"; }
 install_det() { new_env && add "./source[det]"; }
-install_newest() { new_env && add --upgrade pip torch torchvision && add "./source[mm]"; }
 install_onedl() {
   new_env && add torch torchvision
-  add onedl-mmengine==0.10.12 onedl-mmcv==2.3.6 onedl-mmdetection==3.5.1 onedl-mmsegmentation==1.4.2
+  add onedl-mmengine onedl-mmcv onedl-mmdetection onedl-mmsegmentation
   add_us_alone
 }
-install_conda-forge() {
-  micromamba create --quiet --yes --prefix "$scratch/env" --channel conda-forge \
-    'mmcv=2.1.0=cpu_py310hd71d39c_3' 'pytorch=2.1.*=cpu*' 'torchvision=*=cpu*' 'numpy<2' pip
-  add mmdet==3.3.0 mmsegmentation==1.2.2 ftfy regex 'numpy<2' 'setuptools<70' \
-    opencv-python-headless==4.10.0.84
-  add_us_alone
+install_ops() {
+  source/tools/install_with_ops.sh env >&2
+  # A stock model that torchvision's ops cannot serve.
+  env/bin/python -c "
+import mmir_plugin, torch
+from mmdet.registry import MODELS
+from mmengine.hub import get_config
+config = get_config('mmdet::dcn/faster-rcnn_r50-dconv-c3-c5_fpn_1x_coco.py')
+backbone = MODELS.build(config.model.backbone)
+backbone(torch.randn(2, 3, 64, 64))[-1].sum().backward()
+assert backbone.layer4[0].conv2.weight.grad.isfinite().all()"
 }
 
 check() {
   "install_$1"
   env/bin/mmir doctor
-  env/bin/mmir export mdafnet-irstd1k shipped.safetensors
+  env/bin/mmir export mdafnet-irstd1k shipped.onnx
   env/bin/mmir demo --json > scores.json
   env/bin/python -c "
 import json
@@ -55,7 +62,7 @@ print({name: scores[name] for name in ('IoU', 'Pd', 'mAP50') if name in scores})
 assert scores.get('Pd', scores.get('mAP50')) > 50"
 }
 
-[ $# -gt 0 ] || set -- wheel git seg det conda-forge onedl newest
+[ $# -gt 0 ] || set -- wheel git seg det onedl ops
 status=0
 for stack in "$@"; do
   echo "== $stack"
