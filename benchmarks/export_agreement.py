@@ -7,6 +7,7 @@ from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
 
 from mmir_plugin import load_model
+from mmir_plugin.packages import installed
 
 
 def rows(prediction):
@@ -33,7 +34,7 @@ options = parser.parse_args()
 
 source = load_model(options.checkpoint, plain=True, threshold=options.threshold)
 references = source(options.images)
-for runtime in ("onnxruntime", "openvino"):
+for runtime in filter(installed, ("onnxruntime", "openvino")):
     export = load_model(options.export, runtime=runtime, plain=True, threshold=options.threshold)
     for found, expected in zip(export(options.images), references, strict=True):
         print(f"{runtime} {found.width}x{found.height}: {compare(found, expected)}")

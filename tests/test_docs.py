@@ -39,7 +39,7 @@ MARKDOWN = MarkdownIt().enable("table")
 # These need a network and minutes. tools/check_installs.sh covers them.
 INSTALLS = re.compile(
     r"(\.venv/bin/)?pip install |python3? -m venv |source \.venv/bin/activate$|apt-get install "
-    r"|git clone |pre-commit install$|tools/check_installs\.sh"
+    r"|git clone |pre-commit install$|tools/(check_installs|install_with_ops)\.sh"
 )
 SIZED_STEPS = ("MDAFNetAugment", "AimedCrop", "SFEDETRAugment", "ResizeFrame")
 PLACEHOLDER = re.compile(r"[A-Z_]{3,}|.*\.\.\.|[<\[].*")

@@ -28,6 +28,7 @@ def launch(tool, *arguments):
     command = list(map(str, [TOOLS / tool, *arguments, "--json"]))
     result = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=300)
     assert result.returncode == 0, result.stderr[-4000:]
+    assert "broadcast_buffers" not in result.stderr  # deprecated, and blamed on mmengine
     return json.loads(result.stdout), result.stderr
 
 
@@ -64,6 +65,17 @@ def test_two_processes_train_and_score_the_detector(det_config, faces, tmp_path)
     scored = launch("dist_test.sh", det_config, tmp_path / "epoch_2.pth", 2, *report)[0]
     assert "Where the detector looks" in Path(scored.pop("report")).read_text(encoding="utf-8")
     assert scored == pytest.approx(expected, abs=0.01) and scored["images"] == 3
+
+
+def test_a_spawned_worker_can_load_a_stock_data_set(det_config, det_checkpoint, tmp_path):
+    options = ["env_cfg.mp_cfg.mp_start_method=spawn", "test_dataloader.num_workers=1"]
+    options += ["test_dataloader.dataset.type=CocoDataset"]
+    options += ["test_dataloader.dataset.metainfo.classes=[face]"]
+    arguments = [det_config, det_checkpoint, "--work-dir", tmp_path, "--cfg-options", *options]
+    command = [sys.executable, TOOLS / "test.py", "--json", *arguments]
+    result = subprocess.run(command, capture_output=True, text=True, timeout=300)
+    assert result.returncode == 0, result.stderr[-4000:]
+    assert json.loads(result.stdout)["images"] == 3
 
 
 def test_the_slurm_launcher_asks_for_a_task_per_gpu(tmp_path):

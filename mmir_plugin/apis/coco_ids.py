@@ -91,7 +91,7 @@ def _fit(source: Path, image: AnnotatedImage) -> tuple[int, int]:
         [part.casefold() for part in reversed(path.parts)]
         for path in (source.absolute(), image.path)
     )
-    shared = sum(takewhile(bool, map(eq, ours, theirs)))
+    shared = sum(takewhile(bool, map(eq, ours, theirs, strict=False)))
     return shared, shared - len(theirs)
 
 

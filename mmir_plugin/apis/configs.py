@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import mmir_plugin
-from mmir_plugin.deploy.runtime import require
 from mmir_plugin.errors import InputError, listing
 from mmir_plugin.metrics.irstd import PAPER_SIZE
+from mmir_plugin.packages import require
 
 if TYPE_CHECKING:
     from mmengine import Config
@@ -27,7 +27,7 @@ _SETTING = re.compile(  # the top-level names that a Runner reads
 
 def load_config(
     path: str | Path, options: Mapping[str, Any] | None = None, data_root: str | Path | None = None
-) -> "Config":
+) -> Config:
     """Reads a config file, or a shipped config by a name such as `mdafnet/mdafnet_irstd1k.py`."""
     require("mmengine")
     from mmengine import Config
@@ -67,7 +67,7 @@ def load_config(
     return config
 
 
-def _refuse_idle_options(config: "Config", options: Mapping[str, Any]) -> None:
+def _refuse_idle_options(config: Config, options: Mapping[str, Any]) -> None:
     """A config's own variables are spent once it is read, so setting one later does nothing."""
     settings = {name: config[name] for name in config if _SETTING.fullmatch(name)}
     for option in options:
@@ -97,7 +97,7 @@ def sections(node: Any) -> Iterator[dict]:
             yield from sections(child)
 
 
-def _move_data_root(config: "Config", root: str) -> None:
+def _move_data_root(config: Config, root: str) -> None:
     if not Path(root).is_dir():
         raise InputError(f"--data-root {root} is not a folder.")
     found = list(sections([config.get(name) for name in _LOADERS]))
@@ -113,14 +113,14 @@ def _move_data_root(config: "Config", root: str) -> None:
                 section["ann_file"] = str(root / Path(annotations).relative_to(old))
 
 
-def _infrared_dataset(config: "Config", loader: str, option: str) -> dict:
+def _infrared_dataset(config: Config, loader: str, option: str) -> dict:
     for section in sections(config.get(loader)):
         if section.get("type") == "IRSTDDataset":
             return section
     raise InputError(f"{option} is for configs that use IRSTDDataset.")
 
 
-def add_validation(config: "Config", share: float) -> None:
+def add_validation(config: Config, share: float) -> None:
     """Cuts a share from the training list, validates on it and keeps the best checkpoint."""
     if not 0 < share < 1:
         raise InputError(f"--val-share must lie between 0 and 1, not {share}.")
@@ -134,14 +134,14 @@ def add_validation(config: "Config", share: float) -> None:
     config.merge_from_dict({"default_hooks.checkpoint": dict(save_best="IoU", rule="greater")})
 
 
-def use_paper_protocol(config: "Config") -> None:
+def use_paper_protocol(config: Config) -> None:
     pipeline = _infrared_dataset(config, "test_dataloader", "--protocol paper")["pipeline"]
     pipeline[:] = [step for step in pipeline if step["type"] != "ResizeFrame"]
     pipeline.insert(-1, dict(type="ResizeFrame", size=PAPER_SIZE, with_mask=True))
     config.test_evaluator["protocol"] = "paper"
 
 
-def use_tta(config: "Config") -> None:
+def use_tta(config: Config) -> None:
     if "tta_model" not in config or "tta_pipeline" not in config:
         raise InputError("--tta needs a config with a tta_model and a tta_pipeline.")
     dataset = next(part for part in sections(config.test_dataloader) if "pipeline" in part)

@@ -8,8 +8,8 @@ import mmir_plugin
 from mmir_plugin.apis.configs import load_config
 from mmir_plugin.data import card
 from mmir_plugin.data.files import written_whole
-from mmir_plugin.deploy.runtime import require
 from mmir_plugin.errors import InputError, listing
+from mmir_plugin.packages import require
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -32,7 +32,7 @@ _RTDETR_SETTINGS = {
 
 
 class _Conversion(NamedTuple):
-    weights: dict[str, "Tensor"]
+    weights: dict[str, Tensor]
     config: str
     options: dict[str, int]
     dataset_meta: dict[str, Any]
@@ -122,7 +122,7 @@ def _settings(path: Path) -> dict[str, Any]:
     return settings
 
 
-def _rtdetr(weights: dict[str, "Tensor"], settings: dict[str, Any]) -> _Conversion:
+def _rtdetr(weights: dict[str, Tensor], settings: dict[str, Any]) -> _Conversion:
     num_classes = len(weights["bbox_head.class_branches.0.bias"])
     num_layers = len({name.split(".")[2] for name in weights if name.startswith("decoder.layers.")})
     found_and_shipped = {

@@ -12,7 +12,7 @@ from mmir_plugin.apis.load import load_model
 from mmir_plugin.apis.predict import predict
 from mmir_plugin.data.synthetic import write_infrared_scenes
 from mmir_plugin.data.synthetic_faces import write_face_scenes
-from mmir_plugin.deploy.runtime import installed
+from mmir_plugin.packages import installed
 
 _DEMOS = {
     "mdafnet": ("mdafnet/short/demo.py", write_infrared_scenes),

@@ -26,7 +26,7 @@ class _Found(NamedTuple):
     scores: np.ndarray
     labels: np.ndarray
 
-    def only(self, chosen: np.ndarray) -> "_Found":
+    def only(self, chosen: np.ndarray) -> _Found:
         return _Found(*(column[chosen] for column in self))
 
 

@@ -8,10 +8,11 @@ from tqdm import tqdm
 from mmir_plugin.apis.load import is_export, model_file, open_network
 from mmir_plugin.data.files import written_whole
 from mmir_plugin.data.shipped import PACKED
-from mmir_plugin.deploy.exported import OnnxRuntime
-from mmir_plugin.deploy.runtime import fixed_size, require
+from mmir_plugin.deploy.exported import RUNTIMES, default_runtime
+from mmir_plugin.deploy.runtime import fixed_size
 from mmir_plugin.deploy.verify import shapes_to_check, verify
 from mmir_plugin.errors import InputError
+from mmir_plugin.packages import require
 
 
 def export(
@@ -31,7 +32,8 @@ def export(
         raise InputError(f"{out} is the checkpoint itself. Choose another name.")
     if not is_export(out):
         return _pack(source, out, config, queries)
-    require("torch", "onnx", "onnxruntime", purpose="Exporting")
+    require("torch", "onnx", purpose="Exporting")
+    runtime = default_runtime()
 
     from mmir_plugin.deploy.export import OPSET, to_onnx
     from mmir_plugin.deploy.pytorch import PyTorchRuntime
@@ -42,7 +44,7 @@ def export(
         progress.set_description("Checking")
         progress.update()
         difference = verify(
-            OnnxRuntime(scratch),
+            RUNTIMES[runtime](scratch),
             PyTorchRuntime(network, card, device="cpu", plain=True),
             shapes_to_check(card, batch=2),
         )
@@ -53,7 +55,7 @@ def export(
         "input": "batch x 3 x {} x {}".format(*fixed_size(card) or ("height", "width")),
         "opset": OPSET,
         "megabytes": out.stat().st_size / 1e6,
-        "checked": f"equals the checkpoint to within {difference:.1e}",
+        "checked": f"equals the checkpoint to within {difference:.1e}, in {runtime}",
     }
 
 

@@ -10,10 +10,11 @@ from mmir_plugin.apis.configs import load_config
 from mmir_plugin.data import shipped
 from mmir_plugin.data.card import KEY, Card
 from mmir_plugin.deploy import cache as conversions
-from mmir_plugin.deploy.exported import RUNTIMES, OpenVINORuntime
-from mmir_plugin.deploy.runtime import Runtime, installed, read_card, require
+from mmir_plugin.deploy.exported import RUNTIMES, OpenVINORuntime, default_runtime
+from mmir_plugin.deploy.runtime import Runtime, read_card
 from mmir_plugin.deploy.tuning import SelfTuningRuntime, convert
 from mmir_plugin.errors import InputError
+from mmir_plugin.packages import require
 
 if TYPE_CHECKING:
     from torch import nn
@@ -35,7 +36,7 @@ def load_model(
     threshold: float | None = None,
     tile: int | None = None,
     value_range: tuple[float, float] | None = None,
-) -> "Model":
+) -> Model:
     """A model to call on paths or arrays. `open_runtime` and `Model` describe the options."""
     from mmir_plugin.apis.model import Model
 
@@ -117,7 +118,7 @@ def _means_cpu(device: str | None) -> bool:
     driverless = sys.platform == "linux" and not any(Path(d).exists() for d in _GPU_DRIVERS)
     if device == "cpu" or (device in (None, "auto") and driverless):
         return True
-    from mmir_plugin.deploy.pytorch import choose_device
+    from mmir_plugin.nn.hardware import choose_device
 
     return choose_device(device).type == "cpu"
 
@@ -132,7 +133,7 @@ def _open_on_cpu(
     stored = conversions.fetch(key) if key else None
 
     @cache
-    def opened() -> tuple["nn.Module", Card]:
+    def opened() -> tuple[nn.Module, Card]:
         network_and_card = open_network(path, config=config, queries=queries)
         if _version(path) != hashed:
             raise InputError(f"{path} changed while it was being read. Try again.")
@@ -168,9 +169,7 @@ def _open_export(
         )
     if fast and runtime == "onnxruntime":
         raise InputError("--fast runs in OpenVINO. Leave out --runtime onnxruntime, or --fast.")
-    name = runtime or next(filter(installed, RUNTIMES), None)
-    if name is None:
-        raise InputError("An export needs a runtime. Run: pip install onnxruntime (or openvino)")
+    name = runtime or default_runtime()
     if name not in RUNTIMES:
         raise InputError(f"--runtime must be {' or '.join(RUNTIMES)}, not {name!r}.")
     basic = RUNTIMES[name](path)
@@ -182,7 +181,7 @@ def _open_export(
 
 def open_network(
     path: Path, *, config: str | Path | None = None, queries: int | None = None
-) -> tuple["nn.Module", Card]:
+) -> tuple[nn.Module, Card]:
     """A checkpoint's network, trainable and with its weights, and its card."""
     network, card = _from_card(path) if config is None else _from_config(path, config)
     if card.foreign_steps:
@@ -194,7 +193,7 @@ def open_network(
     return network, card if queries is None else _set_queries(network, card, queries)
 
 
-def _from_card(path: Path) -> tuple["nn.Module", Card]:
+def _from_card(path: Path) -> tuple[nn.Module, Card]:
     from mmir_plugin.nn.parts import build
     from mmir_plugin.nn.weights import read_checkpoint
 
@@ -213,7 +212,7 @@ def _from_card(path: Path) -> tuple["nn.Module", Card]:
     return network, card
 
 
-def _from_config(path: Path, config_path: str | Path) -> tuple["nn.Module", Card]:
+def _from_config(path: Path, config_path: str | Path) -> tuple[nn.Module, Card]:
     config = load_config(config_path)
 
     from mmengine.model import revert_sync_batchnorm
@@ -246,7 +245,7 @@ def _meta(checkpoint: dict[str, Any]) -> dict[str, Any]:
     return meta if isinstance(meta, dict) else {}
 
 
-def _load_weights(network: "nn.Module", checkpoint: dict[str, Any]) -> None:
+def _load_weights(network: nn.Module, checkpoint: dict[str, Any]) -> None:
     from mmir_plugin.nn.weights import require_fit, weights_in
 
     weights = weights_in(checkpoint)
@@ -254,7 +253,7 @@ def _load_weights(network: "nn.Module", checkpoint: dict[str, Any]) -> None:
     network.load_state_dict(weights, strict=False)  # only BatchNorm's step counts may be absent
 
 
-def _set_queries(network: "nn.Module", card: Card, queries: int) -> Card:
+def _set_queries(network: nn.Module, card: Card, queries: int) -> Card:
     """Changes the network in place, and returns the card that describes it now."""
     from mmir_plugin.nn.sfe_detr.decoder import SFEDETRDecoder
 

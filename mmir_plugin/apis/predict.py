@@ -1,7 +1,6 @@
 """Runs a model over files. Reading, the network and writing overlap, a frame apart."""
 
 import logging
-from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing, contextmanager
@@ -145,7 +144,7 @@ def _failure(source: Input, index: int, cause: InputError | str) -> Failure:
     return Failure(source, index, named)
 
 
-def _ahead(items: Iterator[Frame | Failure]) -> Generator[Frame | Failure, None, None]:
+def _ahead(items: Iterator[Frame | Failure]) -> Generator[Frame | Failure]:
     """The same items, each fetched in a thread while the one before is in use."""
     with ThreadPoolExecutor(1, "reader") as reader:
         coming = reader.submit(next, items, None)
@@ -154,19 +153,14 @@ def _ahead(items: Iterator[Frame | Failure]) -> Generator[Frame | Failure, None,
             yield item
 
 
-def _in_order(call: Callable, items: Iterable, threads: int) -> Generator[Any, None, None]:
+def _in_order(call: Callable, items: Iterable, threads: int) -> Generator[Any]:
     """`map`, with so many calls running at once and as many waiting. One runs in this thread."""
     if threads == 1:
         yield from map(call, items)
         return
-    pool, pending = ThreadPoolExecutor(threads, "finder"), deque[Future]()
+    pool = ThreadPoolExecutor(threads, "finder")
     try:
-        for item in items:
-            pending.append(pool.submit(call, item))
-            if len(pending) == 2 * threads:
-                yield pending.popleft().result()
-        while pending:
-            yield pending.popleft().result()
+        yield from pool.map(call, items, buffersize=2 * threads - 1)
     finally:
         pool.shutdown(cancel_futures=True)
 

@@ -35,7 +35,7 @@ def compare(runs: Sequence[tuple[str, str | Path]], out: str | Path) -> Path:
     return write_rows(rows, Path(out))
 
 
-def test_with_report(runner: "Runner", name: str, folder: Path, *, tta: bool) -> dict[str, Any]:
+def test_with_report(runner: Runner, name: str, folder: Path, *, tta: bool) -> dict[str, Any]:
     """Runs the test. The main process then writes the report."""
     metrics = [metric for metric in runner.test_evaluator.metrics if hasattr(metric, "assess")]
     if not metrics:
@@ -51,7 +51,7 @@ def test_with_report(runner: "Runner", name: str, folder: Path, *, tta: bool) ->
     return figures
 
 
-def _merged(runs: Sequence[Run], runner: "Runner", tta: bool) -> Run:
+def _merged(runs: Sequence[Run], runner: Runner, tta: bool) -> Run:
     """The first evaluator's run, with the others' figures and what only the runner knows."""
     if not runs:
         raise InputError("Nothing was scored, so there is no report. See the warnings above.")

@@ -18,8 +18,9 @@ if TYPE_CHECKING:
 
 
 def train(
-    config: "Config",
+    config: Config,
     *,
+    device: str | None = None,
     resume: str | None = None,
     amp: bool = False,
     auto_scale_lr: bool = False,
@@ -43,7 +44,7 @@ def train(
     if val_share is not None:
         configs.add_validation(config, val_share)
     with config_mistakes():
-        runner = _runner(config)
+        runner = _runner(config, device)
         _ = runner.train_loop, runner.val_loop  # builds them
         runner.optim_wrapper = runner.build_optim_wrapper(runner.optim_wrapper)
     with _memory_advice():
@@ -52,9 +53,10 @@ def train(
 
 
 def test(
-    config: "Config",
+    config: Config,
     checkpoint: str | Path,
     *,
+    device: str | None = None,
     out: str | Path | None = None,
     show_dir: str | Path | None = None,
     tta: bool = False,
@@ -69,12 +71,10 @@ def test(
 
     `report` is a folder to write a report in, and `heatmaps` how many images get a heatmap.
     """
-    from mmir_plugin.engine.precision import can_autocast
-
     if not model_path(checkpoint).is_file() and "://" not in str(checkpoint):
         raise InputError(f"There is no checkpoint at {checkpoint}.")
     config.load_from, config.resume = str(checkpoint), False
-    config.test_cfg["fp16"] = amp and can_autocast()
+    config.test_cfg["fp16"] = amp
     config.merge_from_dict({"default_hooks.deploy": dict(type="DeployHook", fuse=not plain)})
     if plain:
         config.merge_from_dict({"tuning.path": "plain"})
@@ -89,7 +89,7 @@ def test(
     if heatmaps is not None:
         _draw_heatmaps(config, heatmaps, show_dir, report)
     with config_mistakes():
-        runner = _runner(config)
+        runner = _runner(config, device)
         dataset = runner.test_loop.dataloader.dataset
     if show_dir and hasattr(dataset, "get_data_info"):
         images = (dataset.get_data_info(index).get("img_path") for index in range(len(dataset)))
@@ -102,7 +102,7 @@ def test(
         return test_with_report(runner, report_name or str(checkpoint), Path(report), tta=tta)
 
 
-def _save_results(config: "Config", out: str) -> None:
+def _save_results(config: Config, out: str) -> None:
     metrics = [part for part in configs.sections(config.test_evaluator) if "type" in part]
     if out.endswith((".pkl", ".pickle")):  # mmdet's meaning of --out, for its analysis tools
         dump = "DumpDetResults" if config.default_scope == "mmdet" else "DumpResults"
@@ -115,7 +115,7 @@ def _save_results(config: "Config", out: str) -> None:
             metric["output_dir"] = out
 
 
-def _draw_results(config: "Config", folder: Path) -> None:
+def _draw_results(config: Config, folder: Path) -> None:
     hook = config.get("default_hooks", {}).get("visualization")
     if hook is None:
         raise InputError("--show-dir needs a visualization hook in the config's default_hooks.")
@@ -127,7 +127,7 @@ def _draw_results(config: "Config", folder: Path) -> None:
 
 
 def _draw_heatmaps(
-    config: "Config", images: int, show_dir: str | Path | None, report: str | Path | None
+    config: Config, images: int, show_dir: str | Path | None, report: str | Path | None
 ) -> None:
     if config.default_scope != "mmdet":
         raise InputError("--heatmap is for the detector. An infrared model's map is in --out DIR.")
@@ -140,7 +140,7 @@ def _draw_heatmaps(
     config.merge_from_dict({"default_hooks.heatmap": hook})
 
 
-def _runner(config: "Config") -> "Runner":
+def _runner(config: Config, device: str | None) -> Runner:
     from mmengine.registry import RUNNERS
 
     if config.get("launcher") == "pytorch" and "RANK" not in os.environ:
@@ -148,6 +148,10 @@ def _runner(config: "Config") -> "Runner":
             "--launcher pytorch is for torchrun. Use tools/dist_train.sh or dist_test.sh."
         )
     config.setdefault("runner_type", "MMIRRunner")
+    if device:
+        if not issubclass(RUNNERS.get(config.runner_type) or object, RUNNERS.get("MMIRRunner")):
+            raise InputError("--device needs runner_type='MMIRRunner', which is the default.")
+        config.merge_from_dict({"env_cfg.device": device})
     return RUNNERS.build(config)
 
 
@@ -173,7 +177,7 @@ def _memory_advice() -> Iterator[None]:
 
     try:
         yield
-    except torch.cuda.OutOfMemoryError as error:
+    except torch.OutOfMemoryError as error:
         raise InputError(
             "The GPU is out of memory. Add --amp, or lower the loader's batch_size."
         ) from error

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import mmir_plugin
-from mmir_plugin.deploy.runtime import require
 from mmir_plugin.errors import InputError, listing
+from mmir_plugin.packages import require
 
 
 def run_script(toolbox: str, script: str, arguments: Sequence[str]) -> None:

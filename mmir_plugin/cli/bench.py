@@ -52,7 +52,7 @@ def add_commands(commands: Any) -> None:
 
 def _bench(options: argparse.Namespace) -> dict[str, Any]:
     """Time each tuned path beside the plain one. Fails if their answers disagree."""
-    from mmir_plugin.deploy.runtime import require
+    from mmir_plugin.packages import require
 
     counts = {name: getattr(options, name) for name in ("frames", "rounds", "steps")}
     for name, count in (counts | {"batch": min(options.batch)}).items():

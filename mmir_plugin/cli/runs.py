@@ -68,6 +68,9 @@ def _add_run_options(parser: argparse.ArgumentParser) -> None:
     add_config(parser)
     parser.add_argument("--data-root", metavar="DIR", help="the data set's folder")
     parser.add_argument("--work-dir", metavar="DIR", help="where logs and checkpoints go")
+    parser.add_argument(
+        "--device", help="cpu, cuda, cuda:N or mps; by default cuda if there is one, or else cpu"
+    )
     parser.add_argument("--amp", action="store_true", help="use mixed precision")
     parser.add_argument("--seed", type=int, help="the random seed")
     parser.add_argument(
@@ -100,6 +103,7 @@ def _train(options: argparse.Namespace) -> dict[str, Any]:
 
     work_dir = train(
         _config(options),
+        device=options.device,
         resume=options.resume,
         amp=options.amp,
         auto_scale_lr=options.auto_scale_lr,
@@ -117,6 +121,7 @@ def _test(options: argparse.Namespace) -> dict[str, Any]:
     return test(
         _config(options),
         options.checkpoint,
+        device=options.device,
         out=options.out,
         show_dir=options.show_dir,
         tta=options.tta,

@@ -36,7 +36,7 @@ class Card:
         return json.dumps({"format": FORMAT, **asdict(self)})
 
     @classmethod
-    def from_json(cls, text: str) -> "Card":
+    def from_json(cls, text: str) -> Card:
         try:
             fields = json.loads(text)
             version = fields.pop("format")

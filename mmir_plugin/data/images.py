@@ -31,7 +31,7 @@ def read_image(path: str | Path) -> np.ndarray:
         return next(pages)
 
 
-def read_pages(path: str | Path) -> Generator[np.ndarray, None, None]:
+def read_pages(path: str | Path) -> Generator[np.ndarray]:
     """Each frame of a multi-page TIFF or an animation, as `read_image` gives it; else one."""
     with _naming_failures(path):
         if tiff.is_tiff(path):
@@ -82,7 +82,7 @@ def to_three_channels(pixels: np.ndarray) -> np.ndarray:
 def _naming_failures(path: str | Path) -> Iterator[None]:
     try:
         yield
-    except (InputError, MemoryError):
+    except InputError, MemoryError:
         raise
     except Exception as error:  # each codec has its own exceptions for a damaged file
         reason = getattr(error, "strerror", None) or str(error) or type(error).__name__

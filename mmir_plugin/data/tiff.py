@@ -16,7 +16,7 @@ def is_tiff(path: str | Path) -> bool:
         return file.read(4) in _SIGNATURES
 
 
-def pages(path: str | Path) -> Generator[Any, None, None]:
+def pages(path: str | Path) -> Generator[Any]:
     """The file's pages, not yet decoded, less any thumbnails."""
     import tifffile
 

@@ -29,7 +29,7 @@ def is_video(path: str | Path) -> bool:
     return Path(path).suffix.lower() in VIDEO_SUFFIXES
 
 
-def read_video(path: str | Path) -> Generator[np.ndarray | InputError, None, None]:
+def read_video(path: str | Path) -> Generator[np.ndarray | InputError]:
     """Each frame, upright and at its own depth: H x W if stored as grey, else RGB.
 
     An error stands in the place of a frame that cannot be decoded, so the rest keep their numbers.

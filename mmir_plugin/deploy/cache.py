@@ -35,8 +35,7 @@ def key_for(checkpoint: Path, options: object) -> str:
     digest = hashlib.sha256(repr((options, versions)).encode())
     for path in (*sorted(Path(__file__).parents[1].rglob("*.py")), checkpoint):
         with path.open("rb") as file:
-            while block := file.read(2**20):
-                digest.update(block)
+            digest.update(hashlib.file_digest(file, "sha256").digest())
     return digest.hexdigest()
 
 
@@ -44,7 +43,7 @@ def fetch(key: str) -> Conversion | None:
     try:
         path = _entry(key)
         checksum, card, onnx = path.read_bytes().split(b"\n", 2)
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return None
     if checksum != _checksum(key, card, onnx):
         return None

@@ -18,7 +18,7 @@ STEADY_CALLS = 3
 
 
 class _Recording(NamedTuple):
-    graph: "torch.cuda.CUDAGraph"
+    graph: torch.cuda.CUDAGraph
     batch: Tensor
     outputs: Sequence[Tensor]
 

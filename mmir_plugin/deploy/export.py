@@ -27,8 +27,7 @@ def to_onnx(network: nn.Module, card: Card) -> bytes:
     traced = io.BytesIO()
     with _quiet_exporter(), torch.no_grad():
         try:
-            # The tracing exporter, which has this name in every PyTorch from 2.1 on.
-            torch.onnx.utils.export(  # type: ignore[attr-defined]
+            torch.onnx.export(
                 deployed(network),
                 (torch.zeros(1, 3, *(size or TRACED_SIZE)),),
                 traced,  # type: ignore[arg-type]
@@ -36,6 +35,7 @@ def to_onnx(network: nn.Module, card: Card) -> bytes:
                 output_names=list(outputs),
                 dynamic_axes={INPUT: batch if size else image, **axes},
                 opset_version=OPSET,
+                dynamo=False,
             )
         except RuntimeError as error:
             reason = str(error).partition("\n")[0].partition("[Caused by")[0].strip()

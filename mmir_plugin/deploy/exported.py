@@ -12,8 +12,9 @@ import numpy as np
 
 from mmir_plugin.data.card import KEY, Card
 from mmir_plugin.deploy.memory import raising_memory_error
-from mmir_plugin.deploy.runtime import INPUT, Shape, read_card, require
+from mmir_plugin.deploy.runtime import INPUT, Shape, read_card
 from mmir_plugin.errors import InputError
+from mmir_plugin.packages import how_to_get, installed, require
 
 
 class OnnxRuntime:
@@ -99,6 +100,12 @@ RUNTIMES: dict[str, type[OnnxRuntime | OpenVINORuntime]] = {
     "onnxruntime": OnnxRuntime,
     "openvino": OpenVINORuntime,
 }
+
+
+def default_runtime() -> str:
+    if (name := next(filter(installed, RUNTIMES), None)) is None:
+        raise InputError(f"An export needs a runtime. {how_to_get(['openvino'])}")
+    return name
 
 
 @cache

@@ -1,6 +1,5 @@
 """Runs a checkpoint's network in PyTorch."""
 
-import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -9,7 +8,7 @@ from torch import Tensor, nn
 
 from mmir_plugin.data.card import Card
 from mmir_plugin.deploy.memory import raising_memory_error
-from mmir_plugin.errors import InputError
+from mmir_plugin.nn.hardware import choose_device, true_float32
 from mmir_plugin.nn.layers.fuse import deployed
 from mmir_plugin.nn.layout import lay_out
 
@@ -32,6 +31,7 @@ class PyTorchRuntime:
 
     @raising_memory_error()
     @torch.inference_mode()
+    @true_float32()
     def __call__(self, images: np.ndarray) -> tuple[np.ndarray, ...]:
         batch = torch.from_numpy(images).to(self.device).contiguous(memory_format=self.layout)
         return tuple(output.cpu().numpy() for output in self._run(batch))
@@ -39,14 +39,3 @@ class PyTorchRuntime:
     def _run(self, batch: Tensor) -> Sequence[Tensor]:
         outputs = self.network(batch)
         return [outputs] if isinstance(outputs, Tensor) else outputs
-
-
-def choose_device(name: str | None) -> torch.device:
-    if not name or name == "auto":
-        name = "cuda" if torch.cuda.is_available() else "cpu"
-    if not re.fullmatch(r"cpu|cuda(:(0|[1-9]\d?))?", name):
-        raise InputError(f"--device must be auto, cpu, cuda or cuda:N, not {name!r}.")
-    device = torch.device(name)
-    if device.type == "cuda" and (device.index or 0) >= (count := torch.cuda.device_count()):
-        raise InputError(f"--device {name}: PyTorch sees {count} CUDA devices. Use --device cpu.")
-    return device

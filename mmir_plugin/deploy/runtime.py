@@ -1,6 +1,5 @@
 """What prediction needs of a network, whichever library runs it."""
 
-import importlib.util
 import math
 from pathlib import Path
 from typing import Any, Protocol
@@ -14,14 +13,6 @@ INPUT = "images"
 OUTPUTS = {"segmentation": ("logits",), "detection": ("logits", "boxes")}
 
 Shape = tuple[int, ...]
-
-# For a toolbox, not our extras, which would write mmcv-lite over the mmcv that is there.
-_TO_INSTALL = {
-    "mmseg": "mmsegmentation==1.2.2 ftfy regex",
-    "mmdet": "mmdet==3.3.0",
-    "mmengine": '".[mm]", in the mmir_plugin checkout',
-    "skimage": "scikit-image",
-}
 
 
 class Runtime(Protocol):
@@ -70,13 +61,3 @@ def _are_numbers(
         and len(values) == count
         and all(isinstance(value, kind) and above < value < math.inf for value in values)
     )
-
-
-def installed(package: str) -> bool:
-    return importlib.util.find_spec(package) is not None
-
-
-def require(*packages: str, purpose: str = "This") -> None:
-    if missing := [package for package in packages if not installed(package)]:
-        wanted = " ".join(_TO_INSTALL.get(package, package) for package in missing)
-        raise InputError(f"{purpose} needs {' and '.join(missing)}. Run: pip install {wanted}")

@@ -14,7 +14,8 @@ import numpy as np
 
 from mmir_plugin.data.card import Card
 from mmir_plugin.deploy.exported import OpenVINORuntime
-from mmir_plugin.deploy.runtime import Runtime, Shape, require
+from mmir_plugin.deploy.runtime import Runtime, Shape
+from mmir_plugin.packages import require
 
 if TYPE_CHECKING:
     from torch import nn
@@ -96,7 +97,7 @@ def _survey(frames: Iterable[Sequence[Shape]]) -> tuple[Counter[Shape], list[int
     return by_shape, by_frame
 
 
-def convert(network: "nn.Module", card: Card) -> bytes:
+def convert(network: nn.Module, card: Card) -> bytes:
     """The network as ONNX, once OpenVINO has been seen to compute from it what PyTorch does."""
     require("onnx", "openvino", purpose="The fast path")
 

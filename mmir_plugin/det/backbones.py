@@ -37,7 +37,7 @@ class _Backbone(Part):
     def _frozen_parts(self) -> list[nn.Module]:
         return [self.stem, *self.stages][: self.frozen_stages + 1]
 
-    def train(self, mode: bool = True) -> "_Backbone":
+    def train(self, mode: bool = True) -> _Backbone:
         super().train(mode)
         for part in self._frozen_parts():
             part.eval()

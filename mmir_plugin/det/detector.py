@@ -90,7 +90,7 @@ class SFEDETR(StrictWeights, BaseDetector):
         network.require_agreement(self.decoder, self.bbox_head)
         self.train_cfg, self.test_cfg, self.norm_eval = train_cfg, test_cfg or {}, norm_eval
 
-    def train(self, mode: bool = True) -> "SFEDETR":
+    def train(self, mode: bool = True) -> SFEDETR:
         super().train(mode)
         if self.norm_eval:
             freeze_statistics(self)
@@ -99,7 +99,7 @@ class SFEDETR(StrictWeights, BaseDetector):
     def extract_feat(self, batch_inputs: Tensor) -> Sequence[Tensor]:
         if not self.training:  # in training, the layout follows the weights'
             batch_inputs = batch_inputs.contiguous(memory_format=torch.channels_last)
-        return network.SFEDETR.extract_feat(self, batch_inputs)  # type: ignore[arg-type]
+        return network.SFEDETR.extract_feat(self, batch_inputs)
 
     def _forward(
         self, batch_inputs: Tensor, batch_data_samples: Any = None

@@ -50,7 +50,7 @@ class StrictWeights(nn.Module):
         finally:
             self._caller_decides = False
 
-    def _load_from_state_dict(  # type: ignore[override]
+    def _load_from_state_dict(
         self, state_dict: Mapping[str, Tensor], prefix: str, *args: Any
     ) -> None:
         if not self._caller_decides:

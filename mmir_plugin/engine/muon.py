@@ -18,6 +18,11 @@ _WIDEST = 128  # the cost grows with the cube of the width
 class MMIRMuon(torch.optim.AdamW):
     """Steps each weight matrix along its orthogonalised momentum, and the rest by AdamW."""
 
+    def __init__(self, params: Any, **options: Any) -> None:
+        super().__init__(params, **options)
+        # A loss scaler would leave it to a fused step to unscale, and to skip an overflow.
+        self._step_supports_amp_scaling = False
+
     @torch.no_grad()
     def step(self, closure: Any = None) -> None:  # type: ignore[override]
         gradients = {}

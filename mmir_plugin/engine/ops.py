@@ -16,8 +16,8 @@ from mmir_plugin.errors import InputError
 
 def _missing(name: str) -> InputError:
     return InputError(
-        f"This model calls mmcv's compiled op {name}, which mmcv-lite lacks. "
-        "Install mmcv 2.1 with its ops in its place, for instance conda-forge's build."
+        f"This model calls mmcv's compiled op {name}, which this environment lacks. "
+        "In the mmir_plugin checkout, tools/install_with_ops.sh FOLDER makes one that has it."
     )
 
 

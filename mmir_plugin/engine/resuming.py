@@ -11,8 +11,8 @@ from mmir_plugin.data import shipped
 from mmir_plugin.data.files import written_whole
 from mmir_plugin.engine import checkpoints, fit
 from mmir_plugin.engine.hooks import bare_model
+from mmir_plugin.engine.optimizer_state import load_as_built
 from mmir_plugin.engine.schedule import MMIRWarmupCosineLR
-from mmir_plugin.engine.tuning import match_state_layout
 from mmir_plugin.errors import InputError
 from mmir_plugin.nn.weights import is_whole, read_checkpoint, require_fit, weights_in
 
@@ -58,9 +58,10 @@ class ResumingRunner(Runner):
     def resume(self, filename: str, *args: Any, **kwargs: Any) -> None:
         groups = getattr(self.optim_wrapper, "param_groups", [])
         rates = [group["lr"] for group in groups]
-        super().resume(filename, *args, **kwargs)
+        with load_as_built(self.optim_wrapper):
+            # Read onto a GPU, Adam's step counts would stay there, and each be fetched every step.
+            super().resume(filename, *args, **{"map_location": "cpu", **kwargs})
         self.resumed_from = Path(filename)
-        match_state_layout(self.optim_wrapper)
         if groups and self.param_schedulers is None:  # a constant rate is the config's to change
             for group, rate in zip(self.optim_wrapper.param_groups, rates, strict=True):
                 group["lr"] = rate

@@ -1,4 +1,4 @@
-"""mmengine's Runner, with our hooks and tuned path, and at home on a CPU."""
+"""mmengine's Runner, with our hooks and tuned path, on the device that is asked for."""
 
 import logging
 from contextlib import ExitStack
@@ -15,11 +15,13 @@ from mmengine.runner import BaseLoop
 from torch import nn
 
 from mmir_plugin.engine import fit
+from mmir_plugin.engine.device import describe, device_for_run, hand_to_mmengine
 from mmir_plugin.engine.hooks import bare_model
-from mmir_plugin.engine.precision import can_autocast
+from mmir_plugin.engine.precision import can_autocast, wrapper_for
 from mmir_plugin.engine.resuming import ResumingRunner, read_anywhere
 from mmir_plugin.engine.tuning import Tuning
 from mmir_plugin.errors import InputError
+from mmir_plugin.nn.hardware import true_float32
 
 OUR_HOOKS = {
     "card": dict(type="ModelCardHook"),
@@ -34,17 +36,26 @@ OUR_HOOKS = {
 class MMIRRunner(ResumingRunner):
     """Selected by `runner_type = 'MMIRRunner'`, and the default of `mmir train` and `mmir test`."""
 
+    device: torch.device
     tuning: Tuning
     until_trained: ExitStack
 
     def train(self) -> nn.Module:
         self._training = True
         self.dump_config()
+        self.logger.info(f"Training on {describe(self.device)}.")
         try:
             with ExitStack() as self.until_trained:
+                if self.cfg.get("tuning", {}).get("path") == "plain":
+                    self.until_trained.enter_context(true_float32())
                 return super().train()
         finally:
             self._training = False
+
+    @true_float32()
+    def test(self) -> dict:
+        self.logger.info(f"Testing on {describe(self.device)}.")
+        return super().test()
 
     def dump_config(self) -> None:
         # Not for a test, whose options would stay in the run's config, nor over the config itself.
@@ -86,33 +97,31 @@ class MMIRRunner(ResumingRunner):
         super().register_default_hooks(hooks)
 
     def setup_env(self, env_cfg: dict) -> None:
+        self.device = device_for_run(env_cfg.get("device"), distributed=self.distributed)
+        hand_to_mmengine(self.device)
         # mmengine's launcher selects a GPU even when there is none.
-        if self.launcher == "pytorch" and not torch.cuda.is_available() and not is_distributed():
+        if self.launcher == "pytorch" and self.device.type == "cpu" and not is_distributed():
             torch.distributed.init_process_group("gloo")
         super().setup_env(env_cfg)
 
     def wrap_model(self, model_wrapper_cfg: dict | None, model: nn.Module) -> nn.Module:
-        self.tuning = Tuning.chosen(model, **self.cfg.get("tuning", {}))
+        self.tuning = Tuning.chosen(model, self.device, **self.cfg.get("tuning", {}))
         self.tuning.lay_out(model)  # before anything copies its weights or fixes their strides
-        if not self.distributed or torch.cuda.is_available() or is_model_wrapper(model):
+        if not self.distributed or is_model_wrapper(model):
             return super().wrap_model(model_wrapper_cfg, model)
-        return MMDistributedDataParallel(
-            module=revert_sync_batchnorm(model),  # SyncBN runs on GPUs only
-            broadcast_buffers=False,
+        options = dict(
+            forward_sync_buffers=False,
             find_unused_parameters=self.cfg.get("find_unused_parameters", False),
         )
+        if self.device.type == "cuda":
+            return super().wrap_model(model_wrapper_cfg or options, model)
+        # SyncBN runs on GPUs only.
+        return MMDistributedDataParallel(module=revert_sync_batchnorm(model), **options)
 
     def build_optim_wrapper(self, optim_wrapper: Any) -> Any:
         if isinstance(optim_wrapper, dict):
-            optim_wrapper = self.tuning.optim_wrapper(optim_wrapper)
-        mixed = isinstance(optim_wrapper, dict) and optim_wrapper.get("type") == "AmpOptimWrapper"
-        if mixed and not torch.cuda.is_available():
-            optim_wrapper = {
-                name: value
-                for name, value in optim_wrapper.items()
-                if name not in ("loss_scale", "dtype")
-            }
-            optim_wrapper["type"] = "CPUAmpOptimWrapper" if can_autocast() else "OptimWrapper"
+            optim_wrapper = self.tuning.optim_wrapper(optim_wrapper, self.device)
+            optim_wrapper = wrapper_for(self.device, optim_wrapper)
         return super().build_optim_wrapper(optim_wrapper)
 
     def build_train_loop(self, loop: Any) -> Any:
@@ -135,4 +144,6 @@ class MMIRRunner(ResumingRunner):
             checkpoint = read_anywhere(self._load_from, "cpu") if self._load_from else {}
             metainfo = checkpoint.get("meta", {}).get("dataset_meta", {})
         fit.share_classes(self._test_dataloader, metainfo.get("classes"))
+        if isinstance(loop, dict) and loop.get("fp16"):
+            loop = {**loop, "fp16": can_autocast(self.device)}
         return super().build_test_loop(loop)

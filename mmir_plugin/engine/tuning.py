@@ -6,17 +6,15 @@ from dataclasses import dataclass
 from typing import Any
 
 import torch
-from mmengine.device import get_device
 from mmengine.hooks import EMAHook, Hook
 from mmengine.registry import HOOKS
-from torch import Tensor, nn
-from torch.torch_version import TorchVersion
+from torch import nn
 
 from mmir_plugin.engine.averaging import average_at_once
 from mmir_plugin.engine.hooks import bare_model
 from mmir_plugin.engine.transforms import LoadFrame
 from mmir_plugin.errors import InputError
-from mmir_plugin.nn.compiling import OLDEST_PYTORCH, Compiler, compiling
+from mmir_plugin.nn.compiling import Compiler, compiling
 from mmir_plugin.nn.hardware import has_bfloat16
 from mmir_plugin.nn.layout import lay_out
 
@@ -44,15 +42,15 @@ class Tuning:
     def chosen(
         cls,
         model: nn.Module,
+        device: torch.device,
         path: str = "auto",
         bfloat16: bool = True,
         compile: bool | None = None,
         cache_mb: int = 2048,
-    ) -> "Tuning":
+    ) -> Tuning:
         """From a config's `tuning`, for a model that says it is `tunable`."""
         if path not in ("auto", "plain", "fast"):
             raise InputError(f"tuning.path must be auto, plain or fast, not {path!r}.")
-        device = torch.device(get_device())
         # On a GPU this path has never been run, so there it has to be asked for.
         wanted = path == "fast" or (path == "auto" and device.type == "cpu")
         if not wanted or not getattr(model, "tunable", False):
@@ -65,26 +63,19 @@ class Tuning:
         if self.on:
             lay_out(model, torch.channels_last)
 
-    def optim_wrapper(self, config: dict) -> dict:
+    def optim_wrapper(self, config: dict, device: torch.device) -> dict:
         """The config with mixed precision and a fused optimizer, unless it makes its own choice."""
         if not self.on or not isinstance(optimizer := config.get("optimizer"), dict):
             return config
         config = dict(config)
-        if self.bfloat16 and config.get("type", "OptimWrapper") == "OptimWrapper":
+        # Also for a bare --amp, whose float16 overflows in most batches of a heavily weighted loss.
+        stock = config.get("type", "OptimWrapper") in ("OptimWrapper", "AmpOptimWrapper")
+        if self.bfloat16 and stock and "dtype" not in config:
             config.update(type="AmpOptimWrapper", dtype="bfloat16")
-        fusable = optimizer.get("type") in _FUSED_OPTIMIZERS.get(get_device(), ())
-        if fusable and _is_recent() and "foreach" not in optimizer:
+        fusable = optimizer.get("type") in _FUSED_OPTIMIZERS.get(device.type, ())
+        if fusable and "foreach" not in optimizer:
             config["optimizer"] = {"fused": True, **optimizer}
         return config
-
-
-def match_state_layout(optim_wrapper: Any) -> None:
-    """Lays resumed state out as its weights are. A fused step pairs them by place in memory."""
-    optimizer = getattr(optim_wrapper, "optimizer", None)
-    for weight, state in getattr(optimizer, "state", {}).items():
-        for name, value in state.items():
-            if isinstance(value, Tensor) and value.ndim > 1 and value.shape == weight.shape:
-                state[name] = torch.empty_like(weight, dtype=value.dtype).copy_(value)
 
 
 @HOOKS.register_module()
@@ -113,7 +104,7 @@ class TuningHook(Hook):
             self._undecided = False
             if compiler := _compiler_for(runner, data_batch):
                 runner.until_trained.enter_context(compiling(compiler))
-        if runner.tuning.on and torch.cuda.is_available():
+        if runner.tuning.on and _replays_graphs(runner):
             torch.compiler.cudagraph_mark_step_begin()
 
 
@@ -124,7 +115,7 @@ def _compiler_for(runner: Any, batch: dict) -> Compiler | None:
         pixels = sum(image.shape[-2:].numel() for image in batch["inputs"])
         least = getattr(bare_model(runner), "pixels_to_repay_compiling", PIXELS_TO_REPAY_COMPILING)
         wanted = pixels * (runner.max_iters - runner.iter) >= least
-    if wanted and (missing := _missing_for_compiling()):
+    if wanted and (missing := _missing_for_compiling(runner)):
         logger.warning("Training runs uncompiled, which is slower: %s", missing)
         wanted = False
     logger.info(
@@ -132,22 +123,24 @@ def _compiler_for(runner: Any, batch: dict) -> Compiler | None:
         "bfloat16" if runner.tuning.bfloat16 else "float32",
         "compiled, which takes some minutes the first time" if wanted else "uncompiled",
     )
-    return Compiler(cuda_graphs=torch.cuda.is_available()) if wanted else None
+    return Compiler(cuda_graphs=_replays_graphs(runner)) if wanted else None
 
 
-def _missing_for_compiling() -> str | None:
-    if not _is_recent():
-        return f"compiling needs PyTorch {OLDEST_PYTORCH} or later."
+def _replays_graphs(runner: Any) -> bool:
+    """Under DDP, CUDA graphs that hold a BatchNorm are reported to run ten times slower."""
+    return runner.device.type == "cuda" and not runner.distributed
+
+
+def _missing_for_compiling(runner: Any) -> str | None:
+    # By name, since mmcv has a class of its own.
+    if any(type(layer).__name__ == "SyncBatchNorm" for layer in runner.model.modules()):
+        return "each SyncBN would break the graph. To compile, add --cfg-options sync_bn=None."
     try:
-        torch.compile(lambda x: x.sin() + 1)(torch.zeros(32, device=get_device()))
+        torch.compile(lambda x: x.sin() + 1)(torch.zeros(32, device=runner.device))
     except Exception as error:  # each missing tool fails in its own way
         reason = str(error).strip().partition("\n")[0]
         return f"torch.compile needs a C++ compiler and Python's headers ({reason})."
     return None
-
-
-def _is_recent() -> bool:
-    return TorchVersion(torch.__version__) >= OLDEST_PYTORCH
 
 
 def _readers(dataset: Any) -> Iterator[LoadFrame]:

@@ -8,21 +8,14 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import wraps
-from typing import Any, TypeVar, cast
+from typing import Any
 
 import torch
 from torch import Tensor
 from torch.utils._pytree import tree_flatten
 
-Function = TypeVar("Function", bound=Callable[..., Any])
-
 MOST_SHAPES = 4
 """How many sets of input shapes one function is compiled for. Any others run uncompiled."""
-
-OLDEST_PYTORCH = "2.6"
-"""Earlier ones run everything uncompiled."""
-
-is_compiling: Callable[[], bool] = getattr(torch.compiler, "is_compiling", lambda: False)
 
 _STEADY_CALLS = 3  # a shape that comes once an epoch, as a short last batch does, is not worth it
 
@@ -64,13 +57,13 @@ def compiling(compiler: Compiler) -> Iterator[None]:
         _compiler.reset(token)
 
 
-def compilable(function: Function) -> Function:
+def compilable[**P, Result](function: Callable[P, Result]) -> Callable[P, Result]:
     """Runs compiled within `compiling`, and as it is elsewhere. Such functions must not nest."""
 
     @wraps(function)
-    def call(*args: Any, **kwargs: Any) -> Any:
+    def call(*args: P.args, **kwargs: P.kwargs) -> Result:
         compiler = _compiler.get()
         form = compiler.form_for(function, (args, kwargs)) if compiler else function
         return form(*args, **kwargs)
 
-    return cast(Function, call)
+    return call

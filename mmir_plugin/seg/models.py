@@ -128,7 +128,7 @@ class MDAFNet(StrictWeights, EncoderDecoder):
             if isinstance(gate, ChannelGate):
                 gate.hold()
 
-    def train(self, mode: bool = True) -> "MDAFNet":
+    def train(self, mode: bool = True) -> MDAFNet:
         super().train(mode)
         if self.norm_eval:
             freeze_statistics(self)

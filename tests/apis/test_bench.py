@@ -4,6 +4,7 @@ import torch
 from mmir_plugin.apis.bench import timing
 from mmir_plugin.apis.bench.subject import Subject
 from mmir_plugin.deploy.pytorch import PyTorchRuntime
+from mmir_plugin.packages import installed
 from tests.helpers import mmir, mmir_error, mmir_json
 
 
@@ -34,7 +35,8 @@ def test_every_path_of_every_work_agrees_with_the_plain_one(seg_checkpoint):
     options = ["--work", "network", "predict", "score", "--batch", 2, "--frames", 5, "--rounds", 1]
     result = mmir_json("bench", seg_checkpoint, *options)
     paths = result["network, batch 2"]["paths"]
-    for name in ("folded", "ONNX Runtime", "OpenVINO, float32, any shape"):
+    onnx_runtime = ["ONNX Runtime"] if installed("onnxruntime") else []
+    for name in ("folded", *onnx_runtime, "OpenVINO, float32, any shape"):
         assert 0 < paths[name]["difference"] < 1e-3
         ratio = paths["plain"]["milliseconds"] / paths[name]["milliseconds"]
         assert paths[name]["times_plain"] == pytest.approx(ratio)

@@ -4,11 +4,21 @@ import subprocess
 import sys
 
 import numpy as np
+import pytest
 import torch
 from mmengine.registry import MODELS
 
 from mmir_plugin.apis.configs import load_config
+from mmir_plugin.packages import installed
 from tests.helpers import write_config
+
+needs_onnx_runtime = pytest.mark.skipif(
+    sys.version_info >= (3, 15) and not installed("onnxruntime"),
+    reason="ONNX Runtime has no build for this Python",
+)
+both_runtimes = pytest.mark.parametrize(
+    "runtime", [pytest.param("onnxruntime", marks=needs_onnx_runtime), "openvino"]
+)
 
 
 def images(batch, height, width):

@@ -13,10 +13,8 @@ from mmir_plugin import load_model
 from mmir_plugin.apis.load import open_runtime
 from mmir_plugin.data.images import read_image
 from mmir_plugin.errors import InputError
-from tests.deploy.cases import images, imported_by, untrained
+from tests.deploy.cases import both_runtimes, images, imported_by, needs_onnx_runtime, untrained
 from tests.helpers import SMALL_MDAFNET, mmir_error, mmir_json
-
-both_runtimes = pytest.mark.parametrize("runtime", ["onnxruntime", "openvino"])
 
 
 @pytest.fixture(scope="module")
@@ -80,8 +78,9 @@ def test_running_an_export_imports_no_pytorch_and_no_telemetry(runtime, seg_expo
     assert not modules & {"torch", "mmengine", "onnx", "openvino_telemetry"}
 
 
+@needs_onnx_runtime
 def test_onnx_runtimes_telemetry_is_switched_off(seg_export, monkeypatch):
-    monkeypatch.delenv("ORT_DISABLE_TELEMETRY")
+    monkeypatch.delenv("ORT_DISABLE_TELEMETRY", raising=False)
     open_runtime(seg_export, runtime="onnxruntime")
     assert os.environ["ORT_DISABLE_TELEMETRY"] == "1"
 
@@ -173,12 +172,20 @@ def test_options_that_an_export_cannot_honour_are_refused(option, det_export):
         open_runtime(det_export, **{option: 5})
 
 
-def test_a_missing_runtime_says_what_to_install(seg_export, seg_checkpoint, monkeypatch, tmp_path):
+def test_without_onnx_runtime_openvino_checks_and_runs_an_export(
+    seg_checkpoint, monkeypatch, tmp_path
+):
     monkeypatch.setitem(sys.modules, "onnxruntime", None)
-    assert type(open_runtime(seg_export, plain=True)).__name__ == "OpenVINORuntime"
-    with pytest.raises(InputError, match="pip install onnxruntime"):
-        open_runtime(seg_export, runtime="onnxruntime")
-    assert "pip install onnxruntime" in mmir_error("export", seg_checkpoint, tmp_path / "a.onnx")
-    monkeypatch.setitem(sys.modules, "openvino", None)
+    assert mmir_json("export", seg_checkpoint, tmp_path / "a.onnx")["checked"].endswith("openvino")
+    assert type(open_runtime(tmp_path / "a.onnx", plain=True)).__name__ == "OpenVINORuntime"
+    advice = "pip install onnxruntime" if sys.version_info < (3, 15) else "no build for Python"
+    with pytest.raises(InputError, match=advice):
+        open_runtime(tmp_path / "a.onnx", runtime="onnxruntime")
+
+
+def test_with_no_runtime_it_says_what_to_install(seg_export, seg_checkpoint, monkeypatch, tmp_path):
+    for runtime in ("onnxruntime", "openvino"):
+        monkeypatch.setitem(sys.modules, runtime, None)
     with pytest.raises(InputError, match="needs a runtime"):
         open_runtime(seg_export)
+    assert "pip install openvino" in mmir_error("export", seg_checkpoint, tmp_path / "a.onnx")

@@ -1,3 +1,6 @@
+import copy
+import math
+
 import pytest
 import torch
 from torch import nn
@@ -22,7 +25,6 @@ def test_no_gradient_makes_no_step():
     assert not orthogonalised(torch.zeros(8, 9)).any()
 
 
-@pytest.mark.skipif(not hasattr(torch.optim, "Muon"), reason="needs PyTorch 2.9")
 @pytest.mark.parametrize("layout", [torch.contiguous_format, torch.channels_last])
 def test_kernels_step_as_pytorchs_muon_and_the_rest_as_adamw(layout):
     torch.manual_seed(0)
@@ -43,3 +45,24 @@ def test_kernels_step_as_pytorchs_muon_and_the_rest_as_adamw(layout):
         optimizers[0].load_state_dict(optimizers[0].state_dict())
     torch.testing.assert_close(conv.bias, bias)
     assert (conv.weight.flatten(1) - matrix).norm() < 0.03 * (matrix - start).norm()
+
+
+@pytest.mark.parametrize("clipped", [False, True])
+def test_under_a_loss_scaler_it_skips_an_overflow_and_steps_as_without_one(clipped):
+    torch.manual_seed(0)
+    scaled = nn.Conv2d(8, 16, 3)
+    unscaled, scaler = copy.deepcopy(scaled), torch.amp.GradScaler("cpu")
+    fused, usual = MMIRMuon(scaled.parameters(), fused=True), MMIRMuon(unscaled.parameters())
+    for gain in (1, math.inf, 1, 1):
+        x = torch.randn(2, 8, 5, 5)
+        scaler.scale(scaled(x).square().mean() * gain).backward()
+        if clipped:
+            scaler.unscale_(fused)
+        scaler.step(fused)
+        scaler.update()
+        if gain == 1:
+            unscaled(x).square().mean().backward()
+            usual.step()
+        for optimizer in (fused, usual):
+            optimizer.zero_grad()
+    torch.testing.assert_close(scaled.state_dict(), unscaled.state_dict())

@@ -50,5 +50,5 @@ def test_the_focal_loss_is_mmdets_python_one():
 
 
 def test_another_op_says_what_to_install():
-    with pytest.raises(InputError, match=r"box_iou_rotated.*Install mmcv"):
+    with pytest.raises(InputError, match=r"box_iou_rotated.*tools/install_with_ops.sh"):
         ops.box_iou_rotated(torch.ones(1, 5), torch.ones(1, 5))

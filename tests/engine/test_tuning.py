@@ -42,7 +42,7 @@ def graphs(monkeypatch):
 
     torch._dynamo.reset()
     monkeypatch.setattr(tuning, "Compiler", partial(Compiler, backend=backend, fullgraph=True))
-    monkeypatch.setattr(tuning, "_missing_for_compiling", lambda: None)
+    monkeypatch.setattr(tuning, "_missing_for_compiling", lambda runner: None)
     return seen
 
 
@@ -125,12 +125,11 @@ def test_contrary_options_are_refused(seg_config):
     ],
 )
 def test_the_hardware_decides(monkeypatch, device, path, unit, expected):
-    monkeypatch.setattr(tuning, "get_device", lambda: device)
     monkeypatch.setattr(tuning, "has_bfloat16", lambda device: unit)
     model = nn.Identity()
-    assert not tuning.Tuning.chosen(model, path).on  # someone else's model
+    assert not tuning.Tuning.chosen(model, torch.device(device), path).on  # someone else's model
     model.tunable = True
-    chosen = tuning.Tuning.chosen(model, path)
+    chosen = tuning.Tuning.chosen(model, torch.device(device), path)
     assert (chosen.on, chosen.bfloat16) == expected
 
 

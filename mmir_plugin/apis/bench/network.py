@@ -11,9 +11,11 @@ from mmir_plugin.apis.bench.subject import Subject
 from mmir_plugin.apis.bench.timing import Job, time_paths
 from mmir_plugin.deploy.cuda import STEADY_CALLS, CudaGraphRuntime
 from mmir_plugin.deploy.exported import OnnxRuntime, OpenVINORuntime
-from mmir_plugin.deploy.pytorch import PyTorchRuntime, choose_device
-from mmir_plugin.deploy.runtime import Runtime, installed
+from mmir_plugin.deploy.pytorch import PyTorchRuntime
+from mmir_plugin.deploy.runtime import Runtime
 from mmir_plugin.deploy.verify import random_pictures
+from mmir_plugin.nn.hardware import choose_device
+from mmir_plugin.packages import installed
 
 TUNED, TWO_STREAMS = "tuned", "tuned, two at once"
 
@@ -42,9 +44,8 @@ def bench_network(
         if TWO_STREAMS in runtimes:
             jobs[TWO_STREAMS] = lambda: [*pool.map(runtimes[TWO_STREAMS], [images] * 2)], 2 * batch
         timings = time_paths(jobs | subject.peers(images, where), rounds, where)
-    rough = list(runtimes) if where.type == "cuda" else [TUNED, TWO_STREAMS]
     unseen = images[..., ::-1].copy()  # on which a stale output would show
-    return {"batch": batch} | subject.judged(timings, runtimes, unseen, rough=rough)
+    return {"batch": batch} | subject.judged(timings, runtimes, unseen, rough=[TUNED, TWO_STREAMS])
 
 
 def _exported(subject: Subject, images: np.ndarray) -> dict[str, Runtime]:

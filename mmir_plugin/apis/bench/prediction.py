@@ -16,10 +16,11 @@ from mmir_plugin.data.synthetic import write_infrared_scenes
 from mmir_plugin.data.synthetic_faces import write_face_scenes
 from mmir_plugin.deploy.cuda import CudaGraphRuntime
 from mmir_plugin.deploy.exported import OpenVINORuntime
-from mmir_plugin.deploy.pytorch import PyTorchRuntime, choose_device
+from mmir_plugin.deploy.pytorch import PyTorchRuntime
 from mmir_plugin.deploy.runtime import Runtime
 from mmir_plugin.deploy.tuning import SelfTuningRuntime, convert
 from mmir_plugin.deploy.verify import random_pictures
+from mmir_plugin.nn.hardware import choose_device
 
 _SCENES = 4
 _SLOW_SHARE = 5  # the slower paths get one frame in so many, which is enough to time them
@@ -52,8 +53,7 @@ def bench_prediction(
             given = files if name == "tuned" else files[::_SLOW_SHARE]
             jobs[name] = partial(_predict_afresh, runtime, given, scratch), len(given)
         timings = time_paths(jobs | subject.peers(images, where), rounds, where)
-    rough = list(runtimes) if where.type == "cuda" else ["tuned"]
-    figures = subject.judged(timings, runtimes, images, rough=rough)
+    figures = subject.judged(timings, runtimes, images, rough=["tuned"])
     return {"frames": frames, "uncached_start_up_seconds": start_up} | figures
 
 

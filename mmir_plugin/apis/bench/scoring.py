@@ -13,8 +13,8 @@ from PIL import Image
 from mmir_plugin.apis.bench.timing import Job, median_seconds
 from mmir_plugin.apis.score_irstd import score_irstd
 from mmir_plugin.data.synthetic import write_infrared_scenes
-from mmir_plugin.deploy.runtime import require
 from mmir_plugin.metrics.irstd import MATCH_DISTANCE, score_frame, summarize
+from mmir_plugin.packages import require
 
 _SCENES, _SIZE = 4, 512
 _FIGURES = ("IoU", "Pd", "Fa")
@@ -84,8 +84,8 @@ def _plain_loop(pairs: Pairs) -> dict[str, float]:
 
     shared = union = targets = detected = false_pixels = pixels = 0
     for found, truth in pairs:
-        shared += (found & truth).sum()
-        union += (found | truth).sum()
+        shared += int((found & truth).sum())
+        union += int((found | truth).sum())
         pixels += truth.size
         blobs = regionprops(label(found, connectivity=2))
         for target in regionprops(label(truth, connectivity=2)):

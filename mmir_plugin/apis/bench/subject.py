@@ -17,11 +17,12 @@ from mmir_plugin.apis.load import is_export, model_file, open_network
 from mmir_plugin.data.card import Card
 from mmir_plugin.deploy.cuda import CudaGraphRuntime
 from mmir_plugin.deploy.pytorch import PyTorchRuntime
-from mmir_plugin.deploy.runtime import Runtime, installed
+from mmir_plugin.deploy.runtime import Runtime
 from mmir_plugin.deploy.verify import TOLERANCE, difference
 from mmir_plugin.errors import InputError
 from mmir_plugin.nn.counting import count_macs
 from mmir_plugin.nn.parts import build
+from mmir_plugin.packages import installed
 
 Outputs = tuple[np.ndarray, ...]
 
@@ -31,7 +32,7 @@ UNTRAINED = {
     "rtdetr-r18": "sfe_detr/rtdetr_r18_scut_head.py",
 }
 _INFRARED_SIZE = (512, 512)
-# For 16-bit paths and a GPU's TF32, which blur steep edges and reshuffle the weaker queries.
+# For 16-bit paths, which blur steep edges and reshuffle the weaker queries.
 _ROUGH_TOLERANCE = 0.02
 _ROUGH_SHARES = {"segmentation": 0.9, "detection": 0.5}
 
@@ -43,7 +44,7 @@ class Subject:
     trained: bool = True
 
     @classmethod
-    def open(cls, model: str | Path) -> "Subject":
+    def open(cls, model: str | Path) -> Subject:
         """From a checkpoint, or untrained: from a config, or a name in `UNTRAINED`."""
         source = UNTRAINED.get(str(model), model)
         if Path(source).suffix != ".py":

@@ -5,7 +5,6 @@ turn is a whole epoch, so that no loader reads ahead during another run's turn.
 """
 
 import multiprocessing
-import os
 import sys
 import time
 from collections.abc import Mapping, Sequence
@@ -25,8 +24,8 @@ from mmir_plugin.apis.bench.subject import UNTRAINED
 from mmir_plugin.apis.configs import load_config
 from mmir_plugin.data.synthetic import write_infrared_scenes
 from mmir_plugin.data.synthetic_faces import write_face_scenes
-from mmir_plugin.deploy.pytorch import choose_device
 from mmir_plugin.errors import InputError
+from mmir_plugin.nn.hardware import choose_device
 
 if TYPE_CHECKING:
     from mmengine import Config
@@ -117,7 +116,7 @@ def compare(run: Sequence[Epoch], plain: Sequence[Epoch]) -> dict[str, Any]:
     }
 
 
-def _use_drawn_scenes(config: "Config", folder: Path, count: int) -> None:
+def _use_drawn_scenes(config: Config, folder: Path, count: int) -> None:
     """At the size of IRSTD-1k's frames, or of the detector's input."""
     loader = config.train_dataloader
     if config.default_scope == "mmseg":
@@ -134,7 +133,7 @@ def _use_drawn_scenes(config: "Config", folder: Path, count: int) -> None:
         )
 
 
-def _train_briefly(config: "Config", batch_size: int) -> None:
+def _train_briefly(config: Config, batch_size: int) -> None:
     config.train_dataloader.batch_size = batch_size
     config.train_cfg.max_epochs = 1 + _TIMED_EPOCHS
     config.val_dataloader = config.val_evaluator = config.val_cfg = None
@@ -143,7 +142,7 @@ def _train_briefly(config: "Config", batch_size: int) -> None:
 
 
 def _take_turns(
-    config: "Config", names: Sequence[str], device: torch.device, folder: Path
+    config: Config, names: Sequence[str], device: torch.device, folder: Path
 ) -> dict[str, list[Epoch]]:
     context = multiprocessing.get_context("spawn")
     epochs: dict[str, list[Epoch]] = {name: [] for name in names}
@@ -180,7 +179,6 @@ def _receive(line: Connection, name: str) -> Any:
 
 def _run(settings: dict[str, Any], name: str, device: torch.device, line: Connection) -> None:
     """A process's whole work. It trains an epoch whenever it is told to, until the line closes."""
-    _show_only(device)
     multiprocessing.set_start_method(None, force=True)  # as in a process that a user starts
     from mmengine import Config
     from mmengine.hooks import Hook
@@ -212,15 +210,8 @@ def _run(settings: dict[str, Any], name: str, device: torch.device, line: Connec
     config.tuning = TUNED_PATHS.get(name, {})
     try:
         with redirect_stdout(sys.stderr):
-            runs.train(config, plain=name == "plain", fast=name != "plain")
+            runs.train(config, device=str(device), plain=name == "plain", fast=name != "plain")
     except InputError as error:
         line.send(error)
-    except (EOFError, ConnectionError):
+    except EOFError, ConnectionError:
         pass  # the timing is over
-
-
-def _show_only(device: torch.device) -> None:
-    """mmengine takes the first GPU that it sees."""
-    index, visible = device.index or 0, os.environ.get("CUDA_VISIBLE_DEVICES")
-    gpu = visible.split(",")[index] if visible else str(index)
-    os.environ["CUDA_VISIBLE_DEVICES"] = gpu if device.type == "cuda" else ""

@@ -37,7 +37,7 @@ def numbers(values: Iterable[Any], what: str) -> list[float]:
     for value in values:
         try:
             found.append(float(value))
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             found.append(math.nan)
         if not math.isfinite(found[-1]):
             raise InputError(f"{what} holds {value!r} where a number such as 12 or 12.5 belongs")

@@ -1,15 +1,12 @@
 """The deployed form of a network: BatchNorms folded and parallel branches merged."""
 
 import copy
-from typing import TypeVar
 
 import torch
 from torch import nn
 
-Network = TypeVar("Network", bound=nn.Module)
 
-
-def deployed(network: Network) -> Network:
+def deployed[Network: nn.Module](network: Network) -> Network:
     """A copy in eval mode that computes the same function with fewer operations.
 
     Each block offers its faster form through a `fused()` method. A subclass that merely inherits

@@ -5,8 +5,7 @@ from typing import Any
 import torch
 import torch.nn.functional as F
 from torch import Tensor
-
-from mmir_plugin.nn.compiling import is_compiling
+from torch.compiler import is_compiling
 
 
 def resize_like(x: Tensor, other: Tensor) -> Tensor:
@@ -27,6 +26,6 @@ class _WithNativeGradient(torch.autograd.Function):
         return _resize(x, size).to(x.dtype)
 
     @staticmethod
-    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None]:  # type: ignore[override]
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None]:
         gradient = gradient.contiguous(memory_format=torch.channels_last)
         return torch.ops.aten.upsample_bilinear2d_backward(gradient, *context.sizes, True), None

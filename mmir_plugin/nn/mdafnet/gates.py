@@ -5,8 +5,7 @@ import math
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
-
-from mmir_plugin.nn.compiling import is_compiling
+from torch.compiler import is_compiling
 
 
 class ChannelGate(nn.Sequential):

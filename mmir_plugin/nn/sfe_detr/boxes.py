@@ -28,7 +28,7 @@ class Targets(NamedTuple):
     counts: Tensor
 
     @classmethod
-    def padded(cls, boxes: Sequence[Tensor], labels: Sequence[Tensor]) -> "Targets":
+    def padded(cls, boxes: Sequence[Tensor], labels: Sequence[Tensor]) -> Targets:
         counts = [len(image) for image in labels]
         rows = max(1, *counts)  # so that index 0 exists in a batch without boxes
         return cls(

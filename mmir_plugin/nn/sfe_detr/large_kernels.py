@@ -106,7 +106,7 @@ class ShiftWiseConv(WideAndSmall):
 
     fused = WideAndSmall.fused
 
-    def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> "ShiftWiseConv":
+    def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> ShiftWiseConv:
         # `to(memory_format=torch.channels_last)` would fail on the five axes of the gates.
         def convert(tensor: Tensor) -> Tensor:
             return fn(tensor.flatten(2)).view_as(tensor) if tensor.ndim == 5 else fn(tensor)

@@ -48,7 +48,7 @@ def large_kernel(block, x):
 
 def dilated_reparam(block, x):
     assert [branch.conv.weight.shape[-1] for branch in block.branches] == [7, 5, 3, 3]
-    return sum(map(cb, block.branches, [x] * 4, (1, 1, 2, 3)))
+    return sum(map(cb, block.branches, [x] * 4, (1, 1, 2, 3), strict=True))
 
 
 def inverted_shift(block, x):
@@ -84,7 +84,8 @@ def aifi(block, x):
     tokens, layer = x.flatten(2), block.attention
     placed = tokens + torch.tensor(codes, dtype=torch.float64).T
     weights, biases = layer.in_proj_weight.chunk(3), layer.in_proj_bias[:, None].chunk(3)
-    projected = map(lambda w, t, b: w @ t + b, weights, (placed, placed, tokens), biases)
+    sources = placed, placed, tokens
+    projected = map(lambda w, t, b: w @ t + b, weights, sources, biases, strict=True)
     return transformer(block, x, layer.out_proj(attend(*projected, 4).mT).mT)
 
 
