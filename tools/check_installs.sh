@@ -46,7 +46,7 @@ from mmdet.registry import MODELS
 from mmengine.hub import get_config
 config = get_config('mmdet::dcn/faster-rcnn_r50-dconv-c3-c5_fpn_1x_coco.py')
 backbone = MODELS.build(config.model.backbone)
-backbone(torch.randn(2, 3, 64, 64))[-1].sum().backward()
+backbone(torch.randn(2, 3, 128, 128))[-1].sum().backward()
 assert backbone.layer4[0].conv2.weight.grad.isfinite().all()"
 }
 

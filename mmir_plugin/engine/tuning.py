@@ -123,7 +123,15 @@ def _compiler_for(runner: Any, batch: dict) -> Compiler | None:
         "bfloat16" if runner.tuning.bfloat16 else "float32",
         "compiled, which takes some minutes the first time" if wanted else "uncompiled",
     )
-    return Compiler(cuda_graphs=_replays_graphs(runner)) if wanted else None
+    if not wanted:
+        return None
+    foreign = _has_foreign_parts(bare_model(runner))
+    return Compiler(cuda_graphs=_replays_graphs(runner), eager_rounding=foreign)
+
+
+def _has_foreign_parts(model: nn.Module) -> bool:
+    parts = (part for name, part in model.named_modules() if name != "data_preprocessor")
+    return not all(type(part).__module__.startswith(("mmir_plugin.", "torch.")) for part in parts)
 
 
 def _replays_graphs(runner: Any) -> bool:

@@ -23,11 +23,16 @@ _STEADY_CALLS = 3  # a shape that comes once an epoch, as a short last batch doe
 class Compiler:
     """Compiles a function for the input shapes that it meets several times running."""
 
-    def __init__(self, *, cuda_graphs: bool = False, **arguments: Any) -> None:
-        """Any `arguments` are given to `torch.compile` in place of ours."""
-        # A maximum's gradient is shared among the values that equal it. Unless fused kernels
-        # round as eager ones do, none may, and the share is 0 / 0.
-        options = {"emulate_precision_casts": True, "triton.cudagraphs": cuda_graphs}
+    def __init__(
+        self, *, cuda_graphs: bool = False, eager_rounding: bool = False, **arguments: Any
+    ) -> None:
+        """Any `arguments` are given to `torch.compile` in place of ours.
+
+        Args:
+            eager_rounding: Rounds after every operation, which is slow on a CPU. Code needs it
+                if it takes a maximum without `layers.peak`.
+        """
+        options = {"emulate_precision_casts": eager_rounding, "triton.cudagraphs": cuda_graphs}
         self.arguments = arguments or {"options": options}
         self._compiled: dict[Callable, dict[tuple, Callable]] = {}
         self._streaks: dict[Callable, tuple[tuple, int]] = {}

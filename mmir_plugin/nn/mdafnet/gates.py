@@ -7,6 +7,8 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 from torch.compiler import is_compiling
 
+from mmir_plugin.nn.layers.peak import peak
+
 
 class ChannelGate(nn.Sequential):
     """Its layers applied to each channel's global mean and to its maximum, and the two added."""
@@ -30,7 +32,7 @@ def _peaks(x: Tensor) -> Tensor:
     # In eager mode, only pooling is vectorised over a channels-last map on a CPU.
     if x.is_cpu and x.stride(1) == 1 and not (is_compiling() or torch.jit.is_tracing()):
         return F.adaptive_max_pool2d(x, 1)
-    return x.amax((2, 3), keepdim=True)
+    return peak(x, (2, 3))
 
 
 def mean(x: Tensor, dims: tuple[int, ...]) -> Tensor:

@@ -13,6 +13,7 @@ from torch import Tensor, nn
 
 from mmir_plugin.errors import InputError
 from mmir_plugin.nn.layers.conv import ConvNorm, Factory, Norm
+from mmir_plugin.nn.layers.peak import extremes
 from mmir_plugin.nn.mdafnet.gates import ChannelGate
 from mmir_plugin.nn.mdafnet.levels import check_widths, finest_first
 
@@ -71,7 +72,7 @@ class EdgeModule(nn.Module):
         x = self.pointwise(self.depthwise(combined))
         x = x * self.channel_gate(x)
         total = x.sum(1)
-        summary = torch.stack([total / x.shape[1], x.amax(1), x.amin(1), total], 3)
+        summary = torch.stack([total / x.shape[1], *extremes(x), total], 3)
         summary = summary.permute(0, 3, 1, 2)  # channels-last
         return torch.addcmul(combined, x, self.spatial_gate(summary)) * combined
 

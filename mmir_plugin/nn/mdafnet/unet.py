@@ -8,6 +8,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from mmir_plugin.nn.layers.conv import ConvNorm, Norm
+from mmir_plugin.nn.layers.peak import peak
 from mmir_plugin.nn.layers.resize import resize_like
 from mmir_plugin.nn.mdafnet.gates import ChannelGate, mean
 
@@ -37,7 +38,7 @@ class ResBlock(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         y = self.second(self.first(x))
         y = y * self.channel_gate(y).sigmoid()
-        summary = torch.cat([mean(y, (1,)), y.amax(1, keepdim=True)], 1)
+        summary = torch.cat([mean(y, (1,)), peak(y, (1,))], 1)
         return torch.addcmul(self.shortcut(x), y, self.spatial_gate(summary).sigmoid()).relu()
 
 
