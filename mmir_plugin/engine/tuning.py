@@ -131,7 +131,8 @@ def _compiler_for(runner: Any, batch: dict) -> Compiler | None:
 
 def _has_foreign_parts(model: nn.Module) -> bool:
     parts = (part for name, part in model.named_modules() if name != "data_preprocessor")
-    return not all(type(part).__module__.startswith(("mmir_plugin.", "torch.")) for part in parts)
+    known = ("mmir_plugin.", "torch.", "mmengine.")
+    return not all(type(part).__module__.startswith(known) for part in parts)
 
 
 def _replays_graphs(runner: Any) -> bool:

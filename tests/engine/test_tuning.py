@@ -10,6 +10,7 @@ import torch
 from mmengine.registry import MODELS
 from torch import nn
 
+from mmir_plugin.apis.configs import load_config
 from mmir_plugin.engine import tuning
 from mmir_plugin.engine.averaging import average_at_once
 from mmir_plugin.engine.transforms import LoadFrame
@@ -18,6 +19,8 @@ from mmir_plugin.nn.mdafnet.msde import EdgeModule
 from tests.helpers import mmir, mmir_error, mmir_json
 
 EVERY_STEP = ("default_hooks.logger.interval=1", "log_processor.window_size=1")
+
+needs_compiler = pytest.mark.skipif(not shutil.which("g++"), reason="needs a C++ compiler")
 
 
 def losses(config, folder, *flags, options=()):
@@ -67,18 +70,41 @@ def test_a_long_run_is_one_graph_through_the_warm_up(
     assert len(graphs) == 1
 
 
-@pytest.mark.skipif(not shutil.which("g++"), reason="needs a C++ compiler")
-def test_compiled_maxima_have_the_eager_gradients_in_bfloat16():
+def edge_gradients(compiler):
+    """Of a block that takes three maxima: in float32, in eager bfloat16, and compiled."""
     torch.manual_seed(0)
     module = EdgeModule(16, 1, norm=nn.BatchNorm2d).to(memory_format=torch.channels_last)
     x = torch.randn(2, 16, 32, 32).contiguous(memory_format=torch.channels_last)
     forward, gradients = compilable(module.forward), []
-    with compiling(Compiler()):
-        for _ in range(3):  # the third is compiled
-            with torch.autocast("cpu", torch.bfloat16):
+    with compiling(compiler):
+        for half in (False, True, True):  # the third is compiled
+            with torch.autocast("cpu", torch.bfloat16, enabled=half):
                 loss = forward(x).float().square().mean()
             gradients.append(torch.autograd.grad(loss, module.project.conv.weight)[0])
-    assert (gradients[2] - gradients[0]).norm() < 0.05 * gradients[0].norm()
+    assert not torch.equal(gradients[1], gradients[2])
+    return gradients
+
+
+@needs_compiler
+def test_compiled_maxima_have_the_eager_gradients_in_bfloat16():
+    _, eager, compiled = edge_gradients(Compiler(eager_rounding=True))
+    assert (compiled - eager).norm() < 0.05 * eager.norm()
+
+
+@needs_compiler
+def test_without_eager_rounding_the_gradient_is_about_as_near_to_float32s():
+    exact, eager, compiled = edge_gradients(Compiler())
+    assert (compiled - exact).norm() < 1.25 * (eager - exact).norm()
+
+
+def test_only_a_model_with_someone_elses_block_rounds_eagerly(seg_config):
+    class Theirs(nn.Module):
+        pass
+
+    model = MODELS.build(load_config(seg_config).model)
+    assert not tuning._has_foreign_parts(model)
+    model.neck.append(Theirs())
+    assert tuning._has_foreign_parts(model)
 
 
 @pytest.mark.slow
