@@ -17,7 +17,7 @@ DET = [*OPENMMLAB, *FAST, "mmdet>=3.3.0"]
 
 setup(
     name="mmir_plugin",
-    version="0.2.0",
+    version="0.3.0",
     description="Small-target detection for OpenMMLab: MDAFNet and SFE-DETR",
     long_description=Path(__file__).with_name("README.md").read_text(encoding="utf-8"),
     long_description_content_type="text/markdown",
