@@ -35,6 +35,8 @@ def to_onnx(network: nn.Module, card: Card) -> bytes:
                 output_names=list(outputs),
                 dynamic_axes={INPUT: batch if size else image, **axes},
                 opset_version=OPSET,
+                # Deprecated, but its replacement takes three times as long, and a long prediction
+                # job waits for this as it starts.
                 dynamo=False,
             )
         except RuntimeError as error:
