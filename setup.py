@@ -63,7 +63,9 @@ setup(
             "pytest",
             "pytest-xdist",
             "ruff",
-            "scikit-image",
+            "scikit-image; python_version < '3.15'",
+            # No earlier release has a build for 3.15, and compiling one takes ten minutes.
+            "scikit-image>=0.27.0rc1; python_version >= '3.15'",
             "seaborn",
             "tensorboard",
             "timm",
