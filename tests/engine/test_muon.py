@@ -14,7 +14,8 @@ def test_singular_values_follow_the_quintic_and_directions_stay(shape, spread):
     torch.manual_seed(0)
     left, values, right = torch.linalg.svd(torch.randn(shape).double(), full_matrices=False)
     values = values * spread ** torch.linspace(0, 1, len(values))
-    found = orthogonalised((left * values @ right).float())
+    matrix = (left * values @ right).float()
+    _, found, _ = orthogonalised([torch.randn(shape), matrix, torch.randn(9, 9)])
     values = values / values.norm()
     for _ in range(5):
         values = 3.4445 * values - 4.775 * values**3 + 2.0315 * values**5
@@ -22,7 +23,7 @@ def test_singular_values_follow_the_quintic_and_directions_stay(shape, spread):
 
 
 def test_no_gradient_makes_no_step():
-    assert not orthogonalised(torch.zeros(8, 9)).any()
+    assert not orthogonalised([torch.zeros(8, 9)])[0].any()
 
 
 @pytest.mark.parametrize("layout", [torch.contiguous_format, torch.channels_last])
