@@ -9,7 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from mmir_plugin.data.annotations.checks import check_images, log_fault
+from mmir_plugin.data.annotations.checks import (
+    check_images,
+    class_names,
+    log_fault,
+    with_dont_care_ignored,
+)
 from mmir_plugin.data.annotations.coco import read_coco
 from mmir_plugin.data.annotations.records import AnnotatedImage
 from mmir_plugin.data.annotations.scut_head import read_scut_head
@@ -47,14 +52,8 @@ def score_boxes(
     """
     if image_dir and not (Path(image_dir).is_dir() and Path(annotations).is_file()):
         raise InputError(f"--images {image_dir} must be the folder of a COCO file's images")
-    saved = read_results(Path(predictions))
-    images, category_ids = _read_truth(Path(annotations), split, partition, one_based)
-    found = (_by_file_name if saved.per_image else _by_id)(saved.images, images)
-    classes = list(category_ids or sorted({box.name for image in images for box in image.boxes}))
-    labels = _labels({item.category for items in found for item in items}, classes, category_ids)
-    evaluation = evaluate(
-        [_image_boxes(*pair, classes, labels) for pair in zip(images, found, strict=True)]
-    )
+    images, boxes = paired_with_truth(predictions, annotations, split, partition, one_based)
+    evaluation = evaluate(boxes)
     figures = {**evaluation.figures, "pr_curve": evaluation.curve}
     if report:
         from mmir_plugin.report.assess import assess_boxes
@@ -64,6 +63,21 @@ def score_boxes(
         run = assess_boxes(evaluation, paths, on_disk=bool(image_dir) or Path(annotations).is_dir())
         figures["report"] = str(write_report(str(predictions), run, report))
     return figures
+
+
+def paired_with_truth(
+    predictions: str | Path, annotations: str | Path, split: str, partition: str, one_based: bool
+) -> tuple[list[AnnotatedImage], list[ImageBoxes]]:
+    """The split's images, and each one's detections beside its true boxes."""
+    saved = read_results(Path(predictions))
+    images, category_ids = _read_truth(Path(annotations), split, partition, one_based)
+    found = (_by_file_name if saved.per_image else _by_id)(saved.images, images)
+    classes = list(category_ids or class_names(images))
+    images = with_dont_care_ignored(images, classes)
+    labels = _labels({item.category for items in found for item in items}, classes, category_ids)
+    return images, [
+        _image_boxes(*pair, classes, labels) for pair in zip(images, found, strict=True)
+    ]
 
 
 def _read_truth(

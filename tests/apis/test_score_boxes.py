@@ -8,6 +8,7 @@ from mmir_plugin.cli import run
 from mmir_plugin.errors import InputError
 from mmir_plugin.metrics.boxes import corners_to_sizes
 from mmir_plugin.metrics.detection import evaluate
+from tests.data.annotations.writers import write_voc
 from tests.detection_cases import random_images
 
 IMAGES = random_images(3, ignored_share=0.2)
@@ -131,3 +132,17 @@ def test_a_voc_set_is_matched_by_file_name(save, tmp_path):
     assert score_boxes(path, tmp_path, one_based=False)["AP"] == pytest.approx(60)  # IoU 64/81
     with pytest.raises(InputError, match="category_name"):
         score_boxes(save(json.dumps([result, dict(result, category_id=4)])), tmp_path)
+
+
+def test_a_detection_in_a_dont_care_region_is_not_false(tmp_path):
+    write_voc(
+        tmp_path, {"a": [("Car", 1, 1, 9, 9, 0), ("DontCare", 21, 11, 50, 30, 0)]}, {"test": ["a"]}
+    )
+    hit = dict(image_id="a", category_id=1, category_name="Car", bbox=[0, 0, 9, 9], score=0.5)
+
+    def map50(left):
+        results = [hit, hit | dict(bbox=[left, 12, 8, 8], score=0.9)]
+        (path := tmp_path / "results.json").write_text(json.dumps(results))
+        return score_boxes(path, tmp_path)["mAP50"]
+
+    assert map50(30) == pytest.approx(99.5) and map50(10) < 51

@@ -92,3 +92,16 @@ def test_published_wider_face_sample(real_data):
     faces = [len(image["instances"]) for image in images]
     assert (len(faces), min(faces)) == (40, 0)
     assert max(faces) > 1960
+
+
+def test_dont_care_is_no_class_but_a_region_that_every_class_ignores(tmp_path):
+    rows = [("Car", 1, 1, 9, 9, 0), ("DontCare", 21, 11, 40, 30, 0), ("Person", 3, 3, 8, 20, 0)]
+    write_voc(tmp_path, {"a": rows}, {"train": ["a"]})
+    dataset = MMIRVocDataset(str(tmp_path))
+    assert dataset.metainfo["classes"] == ("Car", "Person")
+    ignored = [item for item in infos(dataset)[0]["instances"] if item["ignore_flag"]]
+    assert [(item["bbox"], item["bbox_label"]) for item in ignored] == [
+        ([20, 10, 40, 30], label) for label in (0, 1)
+    ]
+    asked = MMIRVocDataset(str(tmp_path), metainfo=dict(classes=("Car", "DontCare", "Person")))
+    assert not any(item["ignore_flag"] for item in infos(asked)[0]["instances"])

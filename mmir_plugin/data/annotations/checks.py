@@ -19,6 +19,8 @@ logger = logging.getLogger(__name__)
 
 _THREADS = 8
 _EXAMPLES = 3
+DONT_CARE = "dontcare"
+"""In any letter case, the name that HIT-UAV and KITTI give to a region that was not labelled."""
 
 Faults = defaultdict[str, list[str]]  # each kind of fault, with an image's name per occurrence
 
@@ -52,6 +54,7 @@ def check_classes(
     images: Sequence[AnnotatedImage], classes: Sequence[str], *, skip_unknown: bool
 ) -> list[AnnotatedImage]:
     """The images with boxes of `classes` only. Any other name is an error, unless skipped."""
+    images = with_dont_care_ignored(images, classes)
     counts = Counter(box.name for image in images for box in image.boxes)
     example = {box.name: image.path.name for image in images for box in image.boxes}
     unknown = [
@@ -71,6 +74,28 @@ def check_classes(
         log_fault("Classes with no boxes", [name for name in classes if name not in counts])
     return [
         replace(image, boxes=tuple(box for box in image.boxes if box.name in classes))
+        for image in images
+    ]
+
+
+def class_names(images: Sequence[AnnotatedImage]) -> list[str]:
+    """The names in use, sorted."""
+    names = {box.name for image in images for box in image.boxes}
+    return sorted(name for name in names if name.lower() != DONT_CARE)
+
+
+def with_dont_care_ignored(
+    images: Sequence[AnnotatedImage], classes: Sequence[str]
+) -> list[AnnotatedImage]:
+    """Each `DontCare` box as an ignored box of every class, unless it is one of `classes`."""
+
+    def meant(box: Box) -> list[Box]:
+        if box.name in classes or box.name.lower() != DONT_CARE:
+            return [box]
+        return [Box(box.corners, name, ignored=True) for name in classes]
+
+    return [
+        replace(image, boxes=tuple(one for box in image.boxes for one in meant(box)))
         for image in images
     ]
 
@@ -121,6 +146,7 @@ def _fitted(image: AnnotatedImage, size: tuple[int, int], faults: Faults) -> Ann
 
 def _boxes_inside(image: AnnotatedImage, size: tuple[int, int], faults: Faults) -> Iterator[Box]:
     (height, width), name = size, image.path.name
+    ignored = set()  # a DontCare region comes once for each class
     for box in image.boxes:
         x1, y1, x2, y2 = box.corners
         inside = max(x1, 0.0), max(y1, 0.0), min(x2, float(width)), min(y2, float(height))
@@ -131,6 +157,7 @@ def _boxes_inside(image: AnnotatedImage, size: tuple[int, int], faults: Faults) 
         else:
             if inside != box.corners:
                 faults["Boxes over their image's edge, clipped"].append(name)
-            if box.ignored:
+            if box.ignored and box.corners not in ignored:
+                ignored.add(box.corners)
                 faults["Boxes marked invalid, crowd or difficult, ignored"].append(name)
             yield Box(inside, box.name, box.ignored)

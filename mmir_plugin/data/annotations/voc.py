@@ -7,7 +7,7 @@ from xml.etree import ElementTree
 
 from tqdm import tqdm
 
-from mmir_plugin.data.annotations.checks import log_fault
+from mmir_plugin.data.annotations.checks import class_names, log_fault
 from mmir_plugin.data.annotations.records import AnnotatedImage, Box, numbers
 from mmir_plugin.data.images import IMAGE_SUFFIXES
 from mmir_plugin.data.lists import read_list
@@ -62,8 +62,7 @@ class VocFolder:
         """The names under every list, sorted, so that all splits number them alike."""
         lists = (self.root / "ImageSets" / "Main").glob("*.txt")
         listed = {self._id(entry) for file in lists for entry in read_list(file)}
-        images = self.read(sorted(listed & self._annotations.keys()))
-        return sorted({box.name for image in images for box in image.boxes})
+        return class_names(self.read(sorted(listed & self._annotations.keys())))
 
     def _id(self, entry: str) -> str:
         name = entry.replace("\\", "/").removeprefix("JPEGImages/")
