@@ -1,4 +1,4 @@
-"""`mmir summary`, `mmir convert` and `mmir export`."""
+"""`mmir models`, `mmir summary`, `mmir convert` and `mmir export`."""
 
 import argparse
 from pathlib import Path
@@ -8,6 +8,8 @@ from mmir_plugin.cli.options import add_command, add_config
 
 
 def add_commands(commands: Any) -> None:
+    add_command(commands, "models", _models)
+
     parser = add_command(commands, "summary", _summary)
     add_config(parser)
     parser.add_argument("--size", type=int, help="the input's side (default: the paper's)")
@@ -23,6 +25,20 @@ def add_commands(commands: Any) -> None:
     parser.add_argument(
         "--queries", type=int, help="detector only: the most objects that one image can yield"
     )
+
+
+def _models(options: argparse.Namespace) -> dict[str, Any]:
+    """List the trained models that come with the package."""
+    from mmir_plugin.data import shipped
+
+    models = {name: shipped.describe(name) for name in shipped.NAMES}
+    if options.json:
+        return models
+    line = "{about}\n{task}: {names}; {megabytes:.0f} MB"
+    return {
+        name: line.format(**model, names=", ".join(model["classes"]))
+        for name, model in models.items()
+    }
 
 
 def _summary(options: argparse.Namespace) -> dict[str, Any]:

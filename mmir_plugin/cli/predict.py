@@ -9,7 +9,9 @@ from mmir_plugin.cli.options import add_command
 
 def add_commands(commands: Any) -> None:
     parser = add_command(commands, "predict", _predict)
-    parser.add_argument("model", metavar="MODEL", help="mdafnet-irstd1k, a checkpoint or an export")
+    parser.add_argument(
+        "model", metavar="MODEL", help="a name from `mmir models`, a checkpoint or an export"
+    )
     parser.add_argument(
         "inputs", nargs="+", type=Path, metavar="INPUT", help="an image, a folder or a video"
     )

@@ -10,7 +10,7 @@ import yaml
 from mmir_plugin import config_path, load_model
 from mmir_plugin.data.shipped import NAMES, model_path
 from mmir_plugin.data.synthetic import write_infrared_scenes
-from tests.helpers import mmir_error, mmir_json
+from tests.helpers import mmir, mmir_error, mmir_json
 
 NAME = "mdafnet-irstd1k"
 CONFIG = "mdafnet/mdafnet_irstd1k.py"
@@ -101,3 +101,13 @@ def test_it_finds_nuaa_sirsts_targets(model, real_data, tmp_path):
         "score", "irstd", tmp_path / "out/masks", "--data-root", root, "--split", listed
     )
     assert scores["Pd"] >= 85
+
+
+def test_mmir_models_lists_every_packed_file():
+    listed = mmir_json("models")
+    files = model_path(NAME).parent.glob("*.safetensors")
+    assert set(listed) == {file.stem for file in files}
+    assert listed[NAME]["classes"] == ["background", "target"]
+    assert all(
+        model["megabytes"] <= 30 and name in mmir("models").out for name, model in listed.items()
+    )
