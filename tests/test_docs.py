@@ -41,7 +41,7 @@ INSTALLS = re.compile(
     r"(\.venv/bin/)?pip install |python3? -m venv |source \.venv/bin/activate$|apt-get install "
     r"|git clone |pre-commit install$|tools/(check_installs|install_with_ops)\.sh"
 )
-SIZED_STEPS = ("MDAFNetAugment", "AimedCrop", "SFEDETRAugment", "ResizeFrame")
+SIZED_STEPS = ("MDAFNetAugment", "AimedCrop", "SFEDETRAugment", "SFEDETRMosaic", "ResizeFrame")
 PLACEHOLDER = re.compile(r"[A-Z_]{3,}|.*\.\.\.|[<\[].*")
 
 
@@ -134,7 +134,7 @@ def in_miniature(folder):
                 section["size"] = 64 if isinstance(section["size"], int) else (64, 64)
             if "num_workers" in section:
                 section.update(batch_size=2, num_workers=0, persistent_workers=False)
-            small = {"num_queries": 12, "mosaic": 1, "times": 1}
+            small = {"num_queries": 12, "mosaic": 1, "times": 1, "images": 2, "widest": 32}
             section.update({name: small[name] for name in small if name in section})
         return config
 

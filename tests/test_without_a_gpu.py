@@ -20,6 +20,7 @@ from mmir_plugin.nn.sfe_detr.boxes import Targets
 
 MDAFNET, SFE_DETR = "mdafnet/mdafnet_irstd1k.py", "sfe_detr/sfe_detr_scut_head.py"
 CONFIGS = [MDAFNET, "mdafnet/better/fine_tune.py", SFE_DETR, "sfe_detr/rtdetr_r18_scut_head.py"]
+CONFIGS += ["sfe_detr/fast/sfe_detr_hit_uav.py"]
 SHAPE = (2, 3, 64, 96)
 
 
@@ -80,7 +81,7 @@ def train_on_meta(monkeypatch):
             images = torch.empty(SHAPE)
             if isinstance(model, detector.SFEDETR):
                 truth = InstanceData(bboxes=torch.empty(3, 4), labels=torch.empty(3).long())
-                sample = DetDataSample(gt_instances=truth)
+                sample = DetDataSample(gt_instances=truth, ignored_instances=truth)
             else:
                 sample = SegDataSample(gt_sem_seg=PixelData(data=torch.empty(1, *SHAPE[2:]).long()))
         with OneDevice():
@@ -108,8 +109,8 @@ def test_a_training_step_stays_on_one_device(config, train_on_meta):
 def test_both_checks_catch_a_tensor_left_on_the_cpu(train_on_meta, monkeypatch):
     on_device = decoder._anchors
 
-    def on_the_cpu(shapes, device, dtype):
-        return on_device(shapes, "cpu", dtype)
+    def on_the_cpu(shapes, cells, device, dtype):
+        return on_device(shapes, cells, "cpu", dtype)
 
     monkeypatch.setattr(decoder, "_anchors", on_the_cpu)
     with pytest.raises(RuntimeError, match=r"cuda:0.*cpu"):

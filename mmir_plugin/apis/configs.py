@@ -1,6 +1,7 @@
 """Reading a config, and applying the command line's options to it."""
 
 import copy
+import math
 import re
 import sys
 from collections.abc import Iterator, Mapping
@@ -16,6 +17,8 @@ if TYPE_CHECKING:
     from mmengine import Config
 
 _LOADERS = ("train_dataloader", "val_dataloader", "test_dataloader")
+_BOX_SETS = ("MMIRCocoDataset", "MMIRVocDataset", "MMIRWiderFaceDataset", "SCUTHeadDataset")
+_VALIDATIONS = 10  # in a run whose config plans none
 _SETTING = re.compile(  # the top-level names that a Runner reads
     r"(train|val|test)_(dataloader|cfg|evaluator)|(default|custom)_hooks|tta_(model|pipeline)"
     r"|model|model_wrapper_cfg|optim_wrapper|param_scheduler|auto_scale_lr|work_dir|load_from"
@@ -124,14 +127,35 @@ def add_validation(config: Config, share: float) -> None:
     """Cuts a share from the training list, validates on it and keeps the best checkpoint."""
     if not 0 < share < 1:
         raise InputError(f"--val-share must lie between 0 and 1, not {share}.")
+    config.val_dataloader = copy.deepcopy(config.test_dataloader)
+    validate = _validate_detector if config.default_scope == "mmdet" else _validate_segmentor
+    headline = validate(config, share)
+    config.val_cfg = dict(type="ValLoop")
+    config.merge_from_dict({"default_hooks.checkpoint": dict(save_best=headline, rule="greater")})
+
+
+def _validate_segmentor(config: Config, share: float) -> str:
     training = _infrared_dataset(config, "train_dataloader", "--val-share")
     training["val_share"] = share
-    config.val_dataloader = copy.deepcopy(config.test_dataloader)
     validation = _infrared_dataset(config, "val_dataloader", "--val-share")
     source = {name: training.get(name) for name in ("data_root", "lists", "val_share")}
     validation.update(source, split="val")
-    config.val_evaluator, config.val_cfg = dict(type="IRSTDMetric"), dict(type="ValLoop")
-    config.merge_from_dict({"default_hooks.checkpoint": dict(save_best="IoU", rule="greater")})
+    config.val_evaluator = dict(type="IRSTDMetric")
+    return "IoU"
+
+
+def _validate_detector(config: Config, share: float) -> str:
+    ours = [part for part in sections(config.train_dataloader) if part.get("type") in _BOX_SETS]
+    if len(ours) != 1:
+        raise InputError(f"--val-share needs one training set of {', '.join(_BOX_SETS)}.")
+    ours[0]["val_share"] = share
+    pipeline = next(part for part in sections(config.val_dataloader) if "pipeline" in part)
+    config.val_dataloader.dataset = {**ours[0], "test_mode": True, "pipeline": pipeline["pipeline"]}
+    config.val_evaluator = dict(type="SFEDETRMetric")
+    # A config with no validation list scores the test set once, at the end.
+    if config.train_cfg.get("val_interval", 1) > config.train_cfg.get("max_epochs", math.inf):
+        config.train_cfg.val_interval = max(config.train_cfg.max_epochs // _VALIDATIONS, 1)
+    return "mAP50"
 
 
 def use_paper_protocol(config: Config) -> None:

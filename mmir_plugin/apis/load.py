@@ -222,6 +222,7 @@ def _from_config(path: Path, config_path: str | Path) -> tuple[nn.Module, Card]:
     from mmir_plugin.apis.runs import config_mistakes
     from mmir_plugin.deploy.registered import ToBGR, as_network
     from mmir_plugin.engine.card import card_for
+    from mmir_plugin.engine.fit import adopt_norms
     from mmir_plugin.nn.weights import read_checkpoint
 
     checkpoint = read_checkpoint(path)
@@ -229,6 +230,7 @@ def _from_config(path: Path, config_path: str | Path) -> tuple[nn.Module, Card]:
         model = revert_sync_batchnorm(MODELS.build(config.model))
     network = as_network(model)
     _load_weights(model, checkpoint)
+    adopt_norms(_meta(checkpoint), model, config.model)
     classes = _meta(checkpoint).get("dataset_meta", {}).get("classes")
     if "decode_head" in config.model:
         unnamed = ["background", "target"]
@@ -250,7 +252,7 @@ def _load_weights(network: nn.Module, checkpoint: dict[str, Any]) -> None:
 
     weights = weights_in(checkpoint)
     require_fit(weights, network.state_dict())
-    network.load_state_dict(weights, strict=False)  # only BatchNorm's step counts may be absent
+    network.load_state_dict(weights, strict=False)  # `require_fit` knows what may differ
 
 
 def _set_queries(network: nn.Module, card: Card, queries: int) -> Card:

@@ -22,6 +22,7 @@ def summarize_config(
     from mmir_plugin.nn.layers.fuse import deployed
     from mmir_plugin.nn.sfe_detr import published
 
+    config.model.pop("dense_head", None)  # which only training runs
     with config_mistakes():
         model = revert_sync_batchnorm(MODELS.build(config.model)).eval()
     running = count_parameters(deployed(model))

@@ -31,7 +31,7 @@ def add_commands(commands: Any) -> None:
         "--val-share",
         type=float,
         metavar="SHARE",
-        help="infrared only: validate on this share of the training list, and keep the best",
+        help="validate on this share of the training list, and keep the best",
     )
     parser.add_argument(
         "--auto-scale-lr", action="store_true", help="scale the rate with the total batch size"

@@ -13,6 +13,7 @@ from mmir_plugin.data.annotations.checks import check_classes, check_images
 from mmir_plugin.data.annotations.coco import read_coco
 from mmir_plugin.data.annotations.records import AnnotatedImage
 from mmir_plugin.data.annotations.voc import VocFolder
+from mmir_plugin.data.lists import hold_out
 from mmir_plugin.engine.transforms import with_our_reader
 from mmir_plugin.errors import InputError
 
@@ -21,6 +22,9 @@ class _CheckedDataset(BaseDetDataset):
     """Every file is checked when the dataset is built, and images without boxes are kept.
 
     A pipeline may name `LoadImageFromFile`, but our reader does the reading, as in prediction.
+
+    Args:
+        val_share: Cuts this share from the images. In `test_mode` it is all that is left.
     """
 
     def __init__(
@@ -28,10 +32,11 @@ class _CheckedDataset(BaseDetDataset):
         data_root: str,
         *,
         skip_unknown_classes: bool = False,
+        val_share: float = 0.0,
         pipeline: Sequence[Any] = (),
         **arguments: Any,
     ) -> None:
-        self.skip_unknown_classes = skip_unknown_classes
+        self.skip_unknown_classes, self.val_share = skip_unknown_classes, val_share
         root = str(Path(data_root).expanduser())
         super().__init__(data_root=root, pipeline=with_our_reader(pipeline), **arguments)
 
@@ -45,6 +50,10 @@ class _CheckedDataset(BaseDetDataset):
         images = self.read_annotations()
         if not images:
             raise InputError(f"This split of {self.data_root} has no images: check its list")
+        if self.val_share:
+            kept, held = hold_out((str(image.path) for image in images), self.val_share)
+            wanted = set(held if self.test_mode else kept)
+            images = [image for image in images if str(image.path) in wanted]
         classes = self._metainfo["classes"]
         images = check_classes(images, classes, skip_unknown=self.skip_unknown_classes)
         return [_data_info(image, classes) for image in check_images(images)]

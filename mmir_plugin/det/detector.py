@@ -18,8 +18,8 @@ from torch import Tensor
 from mmir_plugin.data.boxes import decode_detections
 from mmir_plugin.engine.adapters import Part, StrictWeights, freeze_statistics
 from mmir_plugin.errors import InputError
-from mmir_plugin.nn.sfe_detr import decoder, head, network
-from mmir_plugin.nn.sfe_detr.boxes import Targets, from_corners
+from mmir_plugin.nn.sfe_detr import decoder, dense, head, network
+from mmir_plugin.nn.sfe_detr.boxes import IGNORED, Targets, from_corners, mostly_inside
 from mmir_plugin.nn.sfe_detr.criterion import Assignment, detection_losses
 from mmir_plugin.nn.sfe_detr.matching import match
 
@@ -34,7 +34,8 @@ class SFEDETRHead(Part, head.SFEDETRHead, BaseModule):
     """The class and box branches, and how they are trained.
 
     Args:
-        loss_weights: Of the varifocal, L1 and GIoU losses.
+        loss_weights: Of the class, L1 and GIoU losses.
+        matchability: Takes the matchability-aware class loss in place of varifocal.
         num_denoising: How many positive denoising queries an image gets, and how many negative.
     """
 
@@ -44,6 +45,7 @@ class SFEDETRHead(Part, head.SFEDETRHead, BaseModule):
         self,
         *,
         loss_weights: Sequence[float] = (1.0, 5.0, 2.0),
+        matchability: bool = False,
         num_denoising: int = 100,
         **arguments: Any,
     ) -> None:
@@ -51,6 +53,18 @@ class SFEDETRHead(Part, head.SFEDETRHead, BaseModule):
         if num_denoising < 1:
             raise InputError(f"num_denoising is {num_denoising}. It must be at least 1.")
         self.loss_weights, self.num_denoising = loss_weights, num_denoising
+        self.matchability = matchability
+
+
+@MODELS.register_module()
+class SFEDETRDenseHead(Part, dense.SFEDETRDenseHead, BaseModule):
+    """`loss_weights` are those of the centres' focal loss and of GIoU."""
+
+    registry = MODELS
+
+    def __init__(self, *, loss_weights: Sequence[float] = (2.0, 4.0), **arguments: Any) -> None:
+        super().__init__(**arguments)
+        self.loss_weights = loss_weights
 
 
 @MODELS.register_module()
@@ -58,6 +72,7 @@ class SFEDETR(StrictWeights, BaseDetector):
     """SFE-DETR or RT-DETR, by its parts. Boxes are relative to the padded batch.
 
     Args:
+        dense_head: Adds a loss on the finest level. Only training runs it.
         train_cfg: Unused. mmdet's tools set it.
         test_cfg: `max_per_img` caps the boxes returned, which otherwise number as the queries do.
         norm_eval: Keeps BatchNorm's statistics fixed in training, for very small batches.
@@ -76,6 +91,7 @@ class SFEDETR(StrictWeights, BaseDetector):
         bbox_head: dict,
         neck: dict | list[dict] | None = None,
         *,
+        dense_head: dict | None = None,
         train_cfg: dict | None = None,
         test_cfg: dict | None = None,
         norm_eval: bool = False,
@@ -88,6 +104,8 @@ class SFEDETR(StrictWeights, BaseDetector):
         self.decoder = MODELS.build(decoder)
         self.bbox_head = MODELS.build(bbox_head)
         network.require_agreement(self.decoder, self.bbox_head)
+        classes = dict(num_classes=self.bbox_head.num_classes)
+        self.dense_head = MODELS.build(dense_head, default_args=classes) if dense_head else None
         self.train_cfg, self.test_cfg, self.norm_eval = train_cfg, test_cfg or {}, norm_eval
 
     def train(self, mode: bool = True) -> SFEDETR:
@@ -111,22 +129,37 @@ class SFEDETR(StrictWeights, BaseDetector):
     ) -> dict[str, Tensor]:
         truths = [sample.gt_instances for sample in batch_data_samples]
         targets = self._targets(truths, batch_inputs)
+        ignored = self._ignored(batch_data_samples, batch_inputs)
+        head = self.bbox_head
         # Made now, since a copy to a GPU waits for all the work before it.
-        weights = targets.boxes.new_tensor(self.bbox_head.loss_weights)
-        ordinary, denoised, sources = self.training_outputs(
-            batch_inputs, targets, self.bbox_head.num_denoising
-        )
-        assigned = match(ordinary, targets, [len(truth.labels) for truth in truths])
+        weights = targets.boxes.new_tensor(head.loss_weights)
+        outputs = self.training_outputs(batch_inputs, targets, head.num_denoising)
+        assigned = match(outputs.ordinary, targets, [len(truth.labels) for truth in truths])
+        if ignored is not None:
+            excused = (assigned < 0) & mostly_inside(outputs.ordinary.boxes.detach(), ignored)
+            assigned = assigned.masked_fill(excused, IGNORED)
         # DDP averages the gradients, so a box weighs the same whichever process holds it.
-        positives = torch.stack([targets.counts.sum(), (sources >= 0).sum()])
+        positives = torch.stack([targets.counts.sum(), (outputs.sources >= 0).sum()])
         divisors = reduce_mean(positives.float()).clamp(min=1)
-        losses = detection_losses(
-            Assignment(ordinary, assigned, divisors[0]),
-            Assignment(denoised, sources, divisors[1]),
+        both = detection_losses(
+            Assignment(outputs.ordinary, assigned, divisors[0]),
+            Assignment(outputs.denoised, outputs.sources, divisors[1]),
             targets,
+            matchability=head.matchability,
         )
-        (classes, l1, giou), denoising = losses * weights
-        return dict(loss_cls=classes, loss_bbox=l1, loss_iou=giou, loss_dn=denoising.sum())
+        (classes, l1, giou), denoising = both * weights
+        losses = dict(loss_cls=classes, loss_bbox=l1, loss_iou=giou, loss_dn=denoising.sum())
+        if self.dense_head is not None and outputs.dense is not None:
+            centres, boxes = dense.dense_losses(outputs.dense, targets, ignored) / divisors[0]
+            centre_weight, box_weight = self.dense_head.loss_weights
+            losses["loss_dense"] = centre_weight * centres + box_weight * boxes
+        return losses
+
+    def _ignored(self, samples: list[DetDataSample], inputs: Tensor) -> Targets | None:
+        regions = [sample.get("ignored_instances") for sample in samples]
+        if any(region is None for region in regions) or not any(map(len, regions)):
+            return None
+        return self._targets(regions, inputs)
 
     def _targets(self, truths: list[InstanceData], inputs: Tensor) -> Targets:
         height, width = inputs.shape[2:]

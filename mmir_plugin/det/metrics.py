@@ -74,7 +74,7 @@ class SFEDETRMetric(_DetectionMetric):
             self._write_detections(self.output_dir / "detections.json", results)
             with written_whole(self.output_dir / "scores.json") as scratch:
                 scratch.write_text(to_json({**figures, "pr_curve": self.evaluation.curve}))
-        return dict(figures)
+        return {"mAP50": figures["mAP50"], **figures}  # save_best="auto" goes by the first
 
     def _write_detections(self, path: Path, results: list) -> None:
         meta = self.dataset_meta or {}

@@ -1,14 +1,22 @@
-"""The detector's augmentation as a pipeline step."""
+"""The detector's augmentations as pipeline steps."""
 
+from collections import deque
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import torch
 from mmcv.transforms import BaseTransform
-from mmdet.registry import TRANSFORMS
+from mmdet.registry import HOOKS, TRANSFORMS
 from mmdet.structures.bbox import autocast_box_type
+from mmengine.hooks import Hook
+from torch import Tensor
 
+from mmir_plugin.data.resize import resize_image
+from mmir_plugin.engine.transforms import steps_in
+from mmir_plugin.errors import InputError
 from mmir_plugin.nn.sfe_detr.augment import Augmentation
+from mmir_plugin.nn.sfe_detr.mosaic import Mosaic, Scene
 
 
 @TRANSFORMS.register_module()
@@ -20,13 +28,63 @@ class SFEDETRAugment(BaseTransform):
 
     @autocast_box_type()
     def transform(self, results: dict) -> dict:
-        # The image goes in as BGR. Swapping red and blue only mirrors the circle of hues, and
-        # the turn is as likely either way, so the outcomes are those of RGB without two copies.
-        image = torch.from_numpy(np.require(results["img"], None, ("C", "W"))).permute(2, 0, 1)
         boxes = results["gt_bboxes"]
-        image, corners, kept = self.augmentation(image, boxes.tensor)
+        image, corners, kept = self.augmentation(_planes(results["img"]), boxes.tensor)
         results.update(img=image.permute(1, 2, 0).numpy(), img_shape=tuple(image.shape[1:]))
         results["gt_bboxes"] = type(boxes)(corners)
         for key in results.keys() & {"gt_bboxes_labels", "gt_ignore_flags"}:
             results[key] = results[key][kept.numpy()]
         return results
+
+
+@TRANSFORMS.register_module()
+class SFEDETRMosaic(BaseTransform):
+    """Joins a crop of this image to crops of the last `pool`. Other options are `Mosaic`'s."""
+
+    def __init__(self, pool: int = 100, **options: Any) -> None:
+        self.mosaic = Mosaic(**options)
+        self.recent: deque[Scene] = deque(maxlen=max(pool, 1))
+        self.whole = torch.tensor(False).share_memory_()  # so that a loader's workers see it set
+
+    @autocast_box_type()
+    def transform(self, results: dict) -> dict:
+        (height, width), boxes = self.mosaic.size, results["gt_bboxes"]
+        stretch = [width / results["img"].shape[1], height / results["img"].shape[0]]
+        self.recent.append(
+            Scene(
+                _planes(resize_image(results["img"], (height, width))),
+                boxes.tensor * boxes.tensor.new_tensor(stretch * 2),
+                torch.from_numpy(results["gt_bboxes_labels"]),
+                torch.from_numpy(results["gt_ignore_flags"]),
+            )
+        )
+        scene = (replace(self.mosaic, grid=1) if self.whole else self.mosaic).join(self.recent)
+        return results | dict(
+            img=scene.image.permute(1, 2, 0).numpy(),
+            img_shape=(height, width),
+            gt_bboxes=type(boxes)(scene.boxes),
+            gt_bboxes_labels=scene.labels.numpy(),
+            gt_ignore_flags=scene.ignored.numpy(),
+        )
+
+
+@HOOKS.register_module()
+class WholeImagesHook(Hook):
+    """Turns mosaics off for the last `share` of a run, so that it ends on scenes as they come."""
+
+    def __init__(self, share: float = 0.15) -> None:
+        self.share = share
+
+    def before_train(self, runner: Any) -> None:
+        self.mosaics = list(steps_in(runner.train_dataloader.dataset, SFEDETRMosaic))
+        if not self.mosaics:
+            raise InputError("WholeImagesHook needs SFEDETRMosaic in the training pipeline.")
+
+    def before_train_iter(self, runner: Any, batch_idx: int, data_batch: Any = None) -> None:
+        for mosaic in self.mosaics:
+            mosaic.whole.fill_(runner.iter >= (1 - self.share) * runner.max_iters)
+
+
+def _planes(image: np.ndarray) -> Tensor:
+    """Left as BGR: that only mirrors the circle of hues, whose turn is as likely either way."""
+    return torch.from_numpy(np.require(image, None, ("C", "W"))).permute(2, 0, 1)

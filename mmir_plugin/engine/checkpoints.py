@@ -38,6 +38,8 @@ class SafeCheckpointHook(CheckpointHook):
     Its files hold tensors and plain values alone, so any PyTorch reads them with `weights_only`.
     """
 
+    # So that it knows which way is better for the first figure of each of our metrics.
+    _default_greater_keys = (*CheckpointHook._default_greater_keys, "IoU", "Easy")
     file_backend: Any
     _tidied = False
 

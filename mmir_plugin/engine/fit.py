@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from mmir_plugin.data.card import KEY, Card
 from mmir_plugin.errors import InputError, listing
 from mmir_plugin.nn.sfe_detr.head import SFEDETRHead
-from mmir_plugin.nn.weights import misfits
+from mmir_plugin.nn.weights import TRAINING_ONLY, misfits
 
 logger = logging.getLogger(__name__)
 
@@ -24,29 +24,29 @@ def for_fine_tuning(weights: dict[str, Tensor], own: dict[str, Tensor]) -> dict[
             "No weight in load_from fits this model. If it comes from the MDAFNet authors or "
             "from transformers, run `mmir convert` on it first."
         )
-    if left_out:
-        reasons = listing((f"{name}: {why}" for name, why in left_out.items()), len(left_out))
+    if missed := [f"{name}: {why}" for name, why in left_out.items() if TRAINING_ONLY not in name]:
+        reasons = listing(missed, len(missed))
         logger.warning("Fine-tuning: %d tensors were loaded. Not loaded:%s", len(fitting), reasons)
     return own | fitting
 
 
-def check_norms(meta: Mapping[str, Any], model: Mapping[str, Any], *, strict: bool) -> None:
-    """BatchNorm's eps changes what weights compute, but is not among them."""
+def adopt_norms(meta: Mapping[str, Any], model: nn.Module, config: dict[str, Any]) -> None:
+    """Gives the model, and its config, the BatchNorm eps that a checkpoint's card names.
+
+    It changes what weights compute, but is not among them.
+    """
     trained = (Card.from_json(meta[KEY]).network if KEY in meta else None) or {}
-    model = model.get("module", model)  # inside a test-time augmentation wrapper
-    options = [
-        f"model.{name}.norm_cfg.eps={_eps(part)}"
-        for name, part in trained.items()
-        if isinstance(part, dict)
-        and isinstance(model.get(name), dict)
-        and _eps(part) != _eps(model[name])
-    ]
-    if not options:
-        return
-    message = f"The checkpoint had another BatchNorm eps. Add --cfg-options {' '.join(options)}"
-    if strict:
-        raise InputError(message)
-    logger.warning(message)
+    if "module" in config:  # a test-time augmentation wrapper
+        model, config = model.get_submodule("module"), config["module"]
+    for name, part in trained.items():
+        own = config.get(name)
+        if not (isinstance(part, dict) and isinstance(own, dict)) or _eps(part) == _eps(own):
+            continue
+        logger.info("model.%s takes the checkpoint's BatchNorm eps, %g.", name, _eps(part))
+        own["norm_cfg"] = {"type": "BN", **(own.get("norm_cfg") or {}), "eps": _eps(part)}
+        for layer in model.get_submodule(name).modules():
+            if isinstance(layer, nn.modules.batchnorm._BatchNorm):
+                layer.eps = _eps(part)
 
 
 def _eps(part: Mapping[str, Any]) -> float:

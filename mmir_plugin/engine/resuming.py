@@ -14,7 +14,7 @@ from mmir_plugin.engine.hooks import bare_model
 from mmir_plugin.engine.optimizer_state import load_as_built
 from mmir_plugin.engine.schedule import MMIRWarmupCosineLR
 from mmir_plugin.errors import InputError
-from mmir_plugin.nn.weights import is_whole, read_checkpoint, require_fit, weights_in
+from mmir_plugin.nn.weights import completed, is_whole, read_checkpoint, require_fit, weights_in
 
 
 class ResumingRunner(Runner):
@@ -86,13 +86,12 @@ class ResumingRunner(Runner):
 
         model = bare_model(self)
         weights, own = weights_in(checkpoint), weights_in(model.state_dict())
-        fine_tuning = self._training and not self._resume
-        if fine_tuning:
+        if self._training and not self._resume:
             weights = fit.for_fine_tuning(weights, own)
         require_fit(weights, own)
         if isinstance(described := self.cfg.get("model"), dict):
-            fit.check_norms(checkpoint.get("meta", {}), described, strict=not fine_tuning)
-        checkpoint["state_dict"] = weights
+            fit.adopt_norms(checkpoint.get("meta", {}), model, described)
+        checkpoint["state_dict"] = completed(weights, own)
         self.call_hook("after_load_checkpoint", checkpoint=checkpoint)
         load_state_dict(model, checkpoint["state_dict"])
         self._has_loaded = True

@@ -3,7 +3,7 @@
 As everywhere in OpenMMLab, `img` is in BGR order until the data preprocessor turns it.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -104,3 +104,12 @@ def with_our_reader(pipeline: Sequence[Any]) -> list[Any]:
 
 def step_type(step: Any) -> Any:
     return step.get("type") if isinstance(step, dict) else type(step).__name__
+
+
+def steps_in[Step](dataset: Any, kind: type[Step]) -> Iterator[Step]:
+    """The steps of one kind in a built dataset's pipeline, and in those of any that it wraps."""
+    steps = getattr(getattr(dataset, "pipeline", None), "transforms", ())
+    yield from (step for step in steps if isinstance(step, kind))
+    wrapped = [dataset.dataset] if hasattr(dataset, "dataset") else getattr(dataset, "datasets", ())
+    for inner in wrapped:
+        yield from steps_in(inner, kind)

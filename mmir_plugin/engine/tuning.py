@@ -1,7 +1,6 @@
 """The tuned training path: which of its parts a run takes, and the hook that applies them."""
 
 import logging
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,7 +11,7 @@ from torch import nn
 
 from mmir_plugin.engine.averaging import average_at_once
 from mmir_plugin.engine.hooks import bare_model
-from mmir_plugin.engine.transforms import LoadFrame
+from mmir_plugin.engine.transforms import LoadFrame, steps_in
 from mmir_plugin.errors import InputError
 from mmir_plugin.nn.compiling import Compiler, compiling
 from mmir_plugin.nn.hardware import has_bfloat16
@@ -89,7 +88,7 @@ class TuningHook(Hook):
         if not runner.tuning.on:
             return
         loader = runner.train_dataloader
-        readers = list(_readers(loader.dataset))
+        readers = list(steps_in(loader.dataset, LoadFrame))
         for reader in readers:
             reader.spare_bytes = runner.tuning.cache_bytes // (
                 len(readers) * (loader.num_workers or 1)
@@ -150,12 +149,3 @@ def _missing_for_compiling(runner: Any) -> str | None:
         reason = str(error).strip().partition("\n")[0]
         return f"torch.compile needs a C++ compiler and Python's headers ({reason})."
     return None
-
-
-def _readers(dataset: Any) -> Iterator[LoadFrame]:
-    steps = getattr(getattr(dataset, "pipeline", None), "transforms", ())
-    yield from (step for step in steps if isinstance(step, LoadFrame))
-    for inner in (
-        [dataset.dataset] if hasattr(dataset, "dataset") else getattr(dataset, "datasets", ())
-    ):
-        yield from _readers(inner)

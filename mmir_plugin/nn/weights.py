@@ -14,6 +14,9 @@ from mmir_plugin.data.card import KEY, Card
 from mmir_plugin.data.shipped import PACKED, model_path
 from mmir_plugin.errors import InputError, listing
 
+TRAINING_ONLY = "dense_head."
+_MAY_BE_ABSENT = ("num_batches_tracked", "box_rules")
+
 
 def read_checkpoint(path: str | Path, map_location: Any = "cpu") -> dict[str, Any]:
     """A checkpoint, packed weights or a shipped model, read so that the file cannot run code."""
@@ -37,11 +40,15 @@ def read_checkpoint(path: str | Path, map_location: Any = "cpu") -> dict[str, An
 
 
 def pack(weights: Mapping[str, Tensor], card: Card) -> bytes:
-    """Weights and card in safetensors. Kernels, which are nearly all of it, are in float16."""
+    """Weights and card in safetensors. Kernels, which are nearly all of it, are in float16.
+
+    So is a vector that loses nothing by it.
+    """
 
     def stored(tensor: Tensor) -> Tensor:
-        fits = tensor.ndim > 1 and tensor.is_floating_point() and tensor.half().isfinite().all()
-        return (tensor.half() if fits else tensor.clone()).contiguous()
+        half = tensor.half()
+        fits = (half.isfinite() if tensor.ndim > 1 else half == tensor).all()
+        return (half if fits and tensor.is_floating_point() else tensor.clone()).contiguous()
 
     tensors = {name: stored(tensor) for name, tensor in weights.items()}
     return safetensors.torch.save(tensors, {KEY: card.to_json()})
@@ -86,11 +93,21 @@ def misfits(weights: Mapping[str, Tensor], expected: Mapping[str, Tensor]) -> di
             reasons[name] = "not in the checkpoint"
         elif (shape := weights[name].shape) != tensor.shape:
             reasons[name] = f"{list(shape)} in the checkpoint, {list(tensor.shape)} in the model"
-    return {name: why for name, why in reasons.items() if not name.endswith("num_batches_tracked")}
+    return {name: why for name, why in reasons.items() if not name.endswith(_MAY_BE_ABSENT)}
+
+
+def completed(weights: Mapping[str, Tensor], own: Mapping[str, Tensor]) -> dict[str, Tensor]:
+    """A fitting checkpoint with exactly a model's names, as a strict loader wants it."""
+
+    def absent(name: str) -> Tensor:
+        return torch.zeros_like(own[name]) if name.endswith(_MAY_BE_ABSENT) else own[name]
+
+    return {name: weights[name] if name in weights else absent(name) for name in own}
 
 
 def require_fit(weights: Mapping[str, Tensor], expected: Mapping[str, Tensor]) -> None:
-    if reasons := misfits(weights, expected):
+    needed = misfits(weights, expected).items()
+    if reasons := {name: why for name, why in needed if TRAINING_ONLY not in name}:
         raise InputError(
             "The checkpoint does not fit the model. Use the config that it was trained with, or "
             "fine-tune from it with `mmir train CONFIG --cfg-options load_from=CHECKPOINT`:"

@@ -25,9 +25,23 @@ SMALL = dict(
     type="SFEDETR",
     data_preprocessor=dict(type="DetDataPreprocessor", mean=[0, 0, 0], std=[255, 255, 255]),
     backbone=dict(type="MMIRResNet18", out_indices=(0, 1)),
-    decoder=dict(type="SFEDETRDecoder", in_channels=[64, 128], channels=32, num_queries=QUERIES),
+    decoder=dict(
+        type="SFEDETRDecoder",
+        in_channels=[64, 128],
+        channels=32,
+        num_queries=QUERIES,
+        anchor_cells=1,
+    ),
     bbox_head=dict(type="SFEDETRHead", num_classes=2, channels=32, num_denoising=10),
 )
+
+
+FAST = dict(
+    decoder=SMALL["decoder"] | dict(relative_steps=True),
+    bbox_head=SMALL["bbox_head"] | dict(matchability=True),
+    dense_head=dict(type="SFEDETRDenseHead", in_channels=64),
+)
+either_recipe = pytest.mark.parametrize("recipe", [{}, FAST], ids=["paper", "fast"])
 
 
 def build(**changes):
@@ -52,15 +66,17 @@ def backward(model, images, samples):
     return loss
 
 
+@either_recipe
 @pytest.mark.parametrize("counts", [(0, 0), (3, 0), (5 * QUERIES, 1)])
-def test_every_parameter_gets_a_finite_gradient(counts):
-    model = build()
+def test_every_parameter_gets_a_finite_gradient(counts, recipe):
+    model = build(**recipe)
     assert backward(model, *batch(*counts)).isfinite()
     assert all(parameter.grad.isfinite().all() for parameter in model.parameters())
 
 
-def test_boxes_of_no_size_train():
-    model, (images, samples) = build(), batch(2)
+@either_recipe
+def test_boxes_of_no_size_train(recipe):
+    model, (images, samples) = build(**recipe), batch(2)
     samples[0].gt_instances.bboxes[:] = 0
     backward(model, images, samples)
     assert all(parameter.grad.isfinite().all() for parameter in model.parameters())
@@ -107,9 +123,26 @@ def test_a_compiled_step_gives_the_plain_loss_and_gradients():
     assert_close(found, expected, atol=1e-3, rtol=1e-2)
 
 
-def test_nan_gives_a_nan_loss():
+def test_an_ignored_region_excuses_what_is_in_it_but_not_its_objects():
+    model, (images, samples) = build(**FAST), batch(0, 0, 2)
+
+    def losses(region):
+        for sample in samples:
+            boxes = torch.tensor([region])
+            sample.ignored_instances = InstanceData(bboxes=boxes, labels=torch.tensor([0]))
+        return model.loss(images[:2], samples[:2]), model.loss(images, samples)
+
+    empty, peopled = losses([-99.0, -99, 99, 99])
+    assert empty["loss_cls"] == empty["loss_dense"] == 0
+    assert peopled["loss_cls"] > 0 and peopled["loss_dense"] > 0
+    empty, _ = losses([0.0, 0, 1, 1])
+    assert empty["loss_cls"] > 0 and empty["loss_dense"] > 0
+
+
+@either_recipe
+def test_nan_gives_a_nan_loss(recipe):
     images, samples = batch(3)
-    assert backward(build(), images * torch.nan, samples).isnan()
+    assert backward(build(**recipe), images * torch.nan, samples).isnan()
 
 
 def test_a_class_beyond_the_head_is_named():
@@ -131,8 +164,9 @@ def test_boxes_and_losses_stay_float32_under_autocast(dtype):
     assert (boxes != boxes.to(dtype)).any()
 
 
-def test_it_learns_to_return_the_truth_in_the_original_images_pixels():
-    model = build()
+@either_recipe
+def test_it_learns_to_return_the_truth_in_the_original_images_pixels(recipe):
+    model = build(**recipe)
     images, corners = torch.zeros(1, 3, 32, 48), torch.tensor([[20.0, 6, 32, 16]])
     images[..., 6:16, 20:32] = 1
     sample = DetDataSample(gt_instances=InstanceData(bboxes=corners, labels=torch.tensor([1])))

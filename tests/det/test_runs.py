@@ -9,6 +9,7 @@ import torch
 from mmdet.apis import init_detector
 
 from mmir_plugin import config_path
+from mmir_plugin.apis.load import open_runtime
 from mmir_plugin.data.card import KEY, Card
 from mmir_plugin.nn import parts
 from tests.helpers import SMALL_DETECTOR, mmir, mmir_error, mmir_json, write_config
@@ -62,11 +63,22 @@ def test_classes_are_numbered_as_in_training_whatever_the_test_file_lists(
     assert mmir_json("test", det_config, det_checkpoint, "--data-root", root) == expected
 
 
-def test_another_batchnorm_eps_is_refused(det_config, det_checkpoint):
-    options = ("--cfg-options", "model.neck.norm_cfg.eps=1e-5")
-    assert "model.neck.norm_cfg.eps=0.001" in mmir_error(
-        "test", det_config, det_checkpoint, *options
+def test_batchnorms_eps_comes_with_the_weights(det_config, det_checkpoint, faces, tmp_path):
+    other = tmp_path / "other.py"
+    other.write_text(f"_base_ = {str(det_config)!r}\nmodel = dict(neck=dict(norm_cfg=dict(eps=9)))")
+    for name, config in dict(right=det_config, other=other).items():
+        mmir_json("test", config, det_checkpoint, "--out", tmp_path / name)
+    assert scores(tmp_path / "other") == scores(tmp_path / "right")
+
+    images = np.random.default_rng(0).random((1, 3, 64, 64), np.float32)
+    expected = open_runtime(det_checkpoint, plain=True)(images)[0]
+    found = open_runtime(det_checkpoint, config=other, plain=True)(images)[0]
+    np.testing.assert_allclose(np.sort(found, 1), np.sort(expected, 1), atol=1e-5)
+
+    mmir_json(
+        "train", other, "--work-dir", tmp_path, "--cfg-options", f"load_from={det_checkpoint}"
     )
+    assert open_runtime(tmp_path / "epoch_1.pth").card.network["neck"]["norm_cfg"]["eps"] == 1e-3
 
 
 def test_the_card_rebuilds_the_network(det_config, det_checkpoint):

@@ -63,9 +63,7 @@ class Augmentation:
             image[None], (new_height, new_width), mode="bilinear", antialias=True
         )
         seen = zoomed[0, :, max(-top, 0) : height - top, max(-left, 0) : width - left]
-        if any(self.hsv):
-            hue, saturation, value = (_uniform(-limit, limit) for limit in self.hsv)
-            seen = adjust_hsv(seen, hue, 1 + saturation, 1 + value)
+        seen = self.recolour(seen)
         image = image.new_full((3, height, width), FILL)
         image[:, max(top, 0) : top + new_height, max(left, 0) : left + new_width] = seen
 
@@ -74,6 +72,12 @@ class Augmentation:
             image, boxes = image.flip(2), torch.stack([width - x2, y1, width - x1, y2], dim=1)
         kept = (boxes[:, 2:] > boxes[:, :2]).all(dim=1)
         return image, boxes[kept], kept
+
+    def recolour(self, image: Tensor) -> Tensor:
+        if not any(self.hsv):
+            return image
+        hue, saturation, value = (_uniform(-limit, limit) for limit in self.hsv)
+        return adjust_hsv(image, hue, 1 + saturation, 1 + value)
 
     def _place(self, side: int, zoom: float) -> tuple[int, int]:
         """The zoomed image's length along one side of the picture, and where it starts."""
@@ -84,6 +88,14 @@ class Augmentation:
 def adjust_hsv(image: Tensor, hue: float, saturation: float, value: float) -> Tensor:
     """Turns 3 x H x W RGB (0..255) by `hue` of the circle, and multiplies saturation and value."""
     planes = image.contiguous().float()
+    if hue or saturation != 1:
+        result = _with_colour(planes, hue, saturation, value)
+    else:
+        result = planes * (255 / planes.amax(dim=0)).clamp_(max=value)
+    return (result if image.is_floating_point() else result.round_()).to(image.dtype)
+
+
+def _with_colour(planes: Tensor, hue: float, saturation: float, value: float) -> Tensor:
     red, green, blue = planes
     top = planes.amax(dim=0)
     chroma = top - planes.amin(dim=0)
@@ -100,8 +112,7 @@ def adjust_hsv(image: Tensor, hue: float, saturation: float, value: float) -> Te
     # A channel is at its lowest within one sixth of the opposite hue, and full beyond two.
     primaries = planes.new_tensor([0, 2, 4])[:, None, None]
     from_opposite = (sixths - primaries).abs_().sub_(3).abs_()
-    result = from_opposite.clamp_(1, 2).sub_(2).mul_(purity).add_(1).mul_(top)
-    return (result if image.is_floating_point() else result.round_()).to(image.dtype)
+    return from_opposite.clamp_(1, 2).sub_(2).mul_(purity).add_(1).mul_(top)
 
 
 def _uniform(low: float, high: float) -> float:

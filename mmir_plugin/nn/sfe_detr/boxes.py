@@ -10,7 +10,9 @@ from torch import Tensor
 UNASSIGNED = -1
 """In place of a target's index: the query should say "background"."""
 IGNORED = -2
-"""In place of a target's index: the query is padding and has no loss."""
+"""In place of a target's index: the query is padding, or in an ignored region, and has no loss."""
+
+_MOST_GROWTH = 4.0  # of a side's logarithm in one step, so that it cannot overflow
 
 
 class Predictions(NamedTuple):
@@ -37,6 +39,10 @@ class Targets(NamedTuple):
             torch.tensor(counts, device=boxes[0].device),
         )
 
+    def real(self) -> Tensor:
+        """N x M: which are not padding."""
+        return torch.arange(self.labels.shape[1], device=self.counts.device) < self.counts[:, None]
+
     def at(self, indices: Tensor) -> tuple[Tensor, Tensor]:
         """The boxes and labels for ... x N x Q indices. A negative index gives the first."""
         images = torch.arange(len(self.counts), device=indices.device)[:, None]
@@ -57,6 +63,21 @@ def from_corners(corners: Tensor) -> Tensor:
 def refine(boxes: Tensor, steps: Tensor) -> Tensor:
     """Moves boxes by steps in logit space, which keeps them inside 0..1."""
     return (boxes.logit(eps=1e-5) + steps).sigmoid()
+
+
+def shift_and_scale(boxes: Tensor, steps: Tensor) -> Tensor:
+    """Moves boxes by steps in half their own size, which mean the same on any input."""
+    (centres, sizes), (shifts, growth) = boxes.split(2, -1), steps.to(boxes.dtype).split(2, -1)
+    factors = growth.clamp(-_MOST_GROWTH, _MOST_GROWTH).exp()
+    return torch.cat([centres + shifts * sizes / 2, sizes * factors], -1)
+
+
+def mostly_inside(boxes: Tensor, regions: Targets) -> Tensor:
+    """For ... x N x Q x 4 boxes, whether half of each lies in one region of its image."""
+    low1, high1 = to_corners(boxes)[..., None, :].split(2, -1)
+    low2, high2 = to_corners(regions.boxes)[:, None].split(2, -1)
+    shared = _area((high1.minimum(high2) - low1.maximum(low2)).clamp(min=0))
+    return 2 * shared.amax(-1) > _area(boxes[..., 2:])
 
 
 def overlaps(first: Tensor, second: Tensor) -> tuple[Tensor, Tensor]:

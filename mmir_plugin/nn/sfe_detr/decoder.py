@@ -1,6 +1,7 @@
 """RT-DETR's query selection and deformable decoder (Zhao et al., CVPR 2024)."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -8,13 +9,14 @@ from torch import Tensor, nn
 from mmir_plugin.errors import InputError
 from mmir_plugin.nn.layers.conv import ConvNorm, Norm
 from mmir_plugin.nn.layers.deformable import DeformableAttention, Shapes
-from mmir_plugin.nn.sfe_detr.boxes import Predictions, refine
+from mmir_plugin.nn.sfe_detr.boxes import Predictions, refine, shift_and_scale
 from mmir_plugin.nn.sfe_detr.denoising import NoisyQueries
 from mmir_plugin.nn.sfe_detr.encoder import unfused_is_faster
 from mmir_plugin.nn.sfe_detr.head import MLP, SFEDETRHead
 
-FINEST_ANCHOR = 0.05  # its side, which doubles from level to level
+FINEST_ANCHOR = 0.05  # RT-DETR's, as a share of the input; it doubles from level to level
 ANCHOR_MARGIN = 0.01
+_WIDEST_ANCHOR = 0.9
 
 
 class DecoderLayer(nn.Module):
@@ -55,7 +57,16 @@ class SFEDETRDecoder(nn.Module):
         in_channels: The width of each level, finest first.
         num_queries: The most objects that an image can yield. No weight depends on it, so it
             can be raised after training. An input with fewer tokens uses them all.
+        anchor_cells: The side that boxes start with, in cells of their level, and so in pixels
+            whatever the input's size. At 640, 4 gives RT-DETR's shares of the input; 0 asks for
+            those shares at any size.
+        relative_steps: Moves each box in units of its own size, not by logits of the input's.
+
+    Weights only make sense with the last two, so they hold them, as `box_rules`, and loading
+    sets both. Weights that have none follow RT-DETR's rules.
     """
+
+    box_rules: Tensor
 
     def __init__(
         self,
@@ -67,11 +78,17 @@ class SFEDETRDecoder(nn.Module):
         num_layers: int = 3,
         num_heads: int = 8,
         num_points: int = 4,
+        anchor_cells: int = 4,
+        relative_steps: bool = False,
         norm: Norm = nn.BatchNorm2d,
     ) -> None:
         super().__init__()
         if num_queries < 1:
             raise InputError(f"num_queries is {num_queries}. It must be at least 1.")
+        if not isinstance(anchor_cells, int) or anchor_cells < 0:
+            raise InputError(f"anchor_cells is {anchor_cells}. Give a whole number from 0 up.")
+        self.anchor_cells, self.relative_steps = anchor_cells, relative_steps
+        self.register_buffer("box_rules", torch.tensor([anchor_cells, relative_steps]))
         self.channels, self.num_queries, self.num_layers = channels, num_queries, num_layers
         projections = [ConvNorm(width, channels, norm=norm) for width in in_channels]
         selection = nn.Linear(channels, channels)
@@ -87,13 +104,22 @@ class SFEDETRDecoder(nn.Module):
         for projection in projections:
             nn.init.xavier_uniform_(projection.conv.weight)
 
+    def _load_from_state_dict(self, state_dict: dict[str, Any], prefix: str, *args: Any) -> None:
+        if any(name.startswith(prefix) for name in state_dict):
+            rules = state_dict.setdefault(f"{prefix}box_rules", torch.zeros_like(self.box_rules))
+            self.anchor_cells, self.relative_steps = int(rules[0]), bool(rules[1])
+        super()._load_from_state_dict(state_dict, prefix, *args)
+
+    def _refine(self, boxes: Tensor, steps: Tensor) -> Tensor:
+        return shift_and_scale(boxes, steps) if self.relative_steps else refine(boxes, steps)
+
     def forward(self, levels: Sequence[Tensor], head: SFEDETRHead) -> tuple[Tensor, Tensor]:
         """The last layer's N x Q x classes logits and N x Q x 4 boxes."""
         tokens, shapes = self._tokens(levels)
         queries, _, boxes = self._select(tokens, shapes, head)
         for stage, layer in enumerate(self.layers, 1):
             queries = layer(queries, self.position(boxes.to(tokens.dtype)), boxes, tokens, shapes)
-            boxes = refine(boxes, head.box_branches[stage](queries))
+            boxes = self._refine(boxes, head.box_branches[stage](queries))
         return head.class_branches[-1](queries).to(boxes.dtype), boxes
 
     def stages(
@@ -114,8 +140,8 @@ class SFEDETRDecoder(nn.Module):
             steps = head.box_branches[stage](queries)
             all_logits.append(head.class_branches[stage](queries).to(boxes.dtype))
             # The same box twice: the supervised one's gradient goes back one layer, and no more.
-            all_boxes.append(refine(boxes, steps))
-            boxes = refine(reference, steps)
+            all_boxes.append(self._refine(boxes, steps))
+            boxes = self._refine(reference, steps)
 
         noisy_logits, logits = torch.stack(all_logits).split(sizes, 2)
         noisy_boxes, boxes = torch.stack(all_boxes).split(sizes, 2)
@@ -140,8 +166,10 @@ class SFEDETRDecoder(nn.Module):
     ) -> tuple[Tensor, Tensor, Tensor]:
         """The features, logits and boxes of the tokens that score highest."""
         # Boxes never take half precision: bfloat16 would place them to within 2 pixels of 640.
-        anchors = _anchors(shapes, tokens.device, torch.promote_types(tokens.dtype, torch.float32))
-        inside = ((anchors > ANCHOR_MARGIN) & (anchors < 1 - ANCHOR_MARGIN)).all(-1, keepdim=True)
+        dtype = torch.promote_types(tokens.dtype, torch.float32)
+        anchors = _anchors(shapes, self.anchor_cells, tokens.device, dtype)
+        centres = anchors[:, :2]
+        inside = ((centres > ANCHOR_MARGIN) & (centres < 1 - ANCHOR_MARGIN)).all(-1, keepdim=True)
         usable = tokens * inside.to(tokens.dtype)
         features = self.selection(usable.detach())
         logits = head.class_branches[0](features)
@@ -155,16 +183,17 @@ class SFEDETRDecoder(nn.Module):
             logits = head.class_branches[0](features)
         else:
             features, logits = chosen(features), chosen(logits)
-        boxes = refine(anchors[best], head.box_branches[0](features))
+        boxes = self._refine(anchors[best], head.box_branches[0](features))
         return features, logits, boxes.masked_fill(~inside[best], 1.0)
 
 
-def _anchors(shapes: Shapes, device: torch.device, dtype: torch.dtype) -> Tensor:
+def _anchors(shapes: Shapes, cells: int, device: torch.device, dtype: torch.dtype) -> Tensor:
     """T x 4: a square on the centre of every cell of every level."""
     anchors = []
-    for level, shape in enumerate(shapes):
-        rows, columns = ((torch.arange(n, device=device).to(dtype) + 0.5) / n for n in shape)
-        y, x = torch.meshgrid(rows, columns, indexing="ij")
-        side = torch.full_like(x, FINEST_ANCHOR * 2**level)
-        anchors.append(torch.stack([x, y, side, side], -1).flatten(0, 1))
+    for level, (height, width) in enumerate(shapes):
+        rows, columns = (torch.arange(n, device=device).to(dtype) + 0.5 for n in (height, width))
+        y, x = torch.meshgrid(rows / height, columns / width, indexing="ij")
+        sides = [cells / width, cells / height] if cells else [FINEST_ANCHOR * 2**level] * 2
+        sizes = [(torch.ones_like(x) * side).clamp(max=_WIDEST_ANCHOR) for side in sides]
+        anchors.append(torch.stack([x, y, *sizes], -1).flatten(0, 1))
     return torch.cat(anchors)

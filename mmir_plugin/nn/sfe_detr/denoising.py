@@ -48,7 +48,7 @@ def noisy_queries(targets: Targets, num_classes: int, pairs: int) -> NoisyQuerie
     groups, ranks = places % pairs // group_size, places % pairs % group_size
     used = (ranks < counts) & (groups < pairs // group_size)
 
-    padding = torch.arange(targets.labels.shape[1], device=device) >= counts
+    padding = ~targets.real()
     shuffled = (torch.rand(padding.shape, device=device) + 2 * padding).argsort(1)
     sources = shuffled[:, ranks]
     boxes, labels = targets.at(sources)

@@ -1,6 +1,7 @@
 """The whole detector. Its parts decide whether it is SFE-DETR or the RT-DETR baseline."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from torch import Tensor, nn
 
@@ -12,7 +13,18 @@ from mmir_plugin.nn.sfe_detr.denoising import NoisyQueries, noisy_queries
 from mmir_plugin.nn.sfe_detr.head import SFEDETRHead
 
 
+class TrainingOutputs(NamedTuple):
+    """The ordinary queries' predictions, the denoising ones' and their targets, and a dense map."""
+
+    ordinary: Predictions
+    denoised: Predictions
+    sources: Tensor
+    dense: Tensor | None
+
+
 class SFEDETR(nn.Module):
+    dense_head: nn.Module | None = None  # which only a model in training has
+
     def __init__(
         self,
         backbone: nn.Module,
@@ -34,19 +46,18 @@ class SFEDETR(nn.Module):
 
     def training_outputs(
         self, images: Tensor, targets: Targets, num_denoising: int
-    ) -> tuple[Predictions, Predictions, Tensor]:
-        """The ordinary queries' predictions, the denoising ones', and the latter's targets."""
+    ) -> TrainingOutputs:
         noisy = noisy_queries(targets, self.bbox_head.num_classes, num_denoising)
-        ordinary, denoised = _stages(self, images, noisy)
-        return ordinary, denoised, noisy.assigned
+        return _stages(self, images, noisy)
 
 
 @compilable
-def _stages(
-    network: SFEDETR, images: Tensor, noisy: NoisyQueries
-) -> tuple[Predictions, Predictions]:
+def _stages(network: SFEDETR, images: Tensor, noisy: NoisyQueries) -> TrainingOutputs:
     """No shape here depends on the number of boxes, so one compilation serves every batch."""
-    return network.decoder.stages(network.extract_feat(images), network.bbox_head, noisy)
+    levels = network.extract_feat(images)
+    dense = None if network.dense_head is None else network.dense_head(levels[0])
+    ordinary, denoised = network.decoder.stages(levels, network.bbox_head, noisy)
+    return TrainingOutputs(ordinary, denoised, noisy.assigned, dense)
 
 
 def require_agreement(decoder: SFEDETRDecoder, head: SFEDETRHead) -> None:

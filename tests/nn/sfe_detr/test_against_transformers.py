@@ -76,7 +76,7 @@ def test_the_loss_of_a_batch_of_images(models):
     images, (labels, targets) = torch.rand(2, 3, 128, 128), truth([5, 2])
     expected = theirs(images, labels=labels).loss_dict
     # They make no denoising queries in eval mode, so this also shows that ours leak nothing.
-    predictions, _, _ = ours.training_outputs(images, targets, 20)
+    predictions = ours.training_outputs(images, targets, 20).ordinary
     matched = Assignment(predictions, match(predictions, targets, [5, 2]), torch.tensor(7.0))
     found = detection_losses(matched, matched, targets)[0] * torch.tensor([1, 5, 2])
     reference = [total(expected, kind, False) for kind in ("vfl", "bbox", "giou")]

@@ -1,0 +1,20 @@
+"""What trained `sfe-detr-hit-uav`: thermal frames from a drone, at their own size."""
+
+_base_ = "../../_base_/fast_recipe.py"
+
+size = (512, 640)
+model = dict(bbox_head=dict(num_classes=4))
+train_pipeline, test_pipeline = _base_.train_pipeline, _base_.test_pipeline
+train_pipeline[3].update(size=size, hsv=(0, 0, 0.4))
+test_pipeline[2].update(size=size)
+tta_pipeline = [*test_pipeline[:-2], _base_.flips]
+
+data_root = "data/HIT-UAV/normal_xml"
+source = dict(type="MMIRVocDataset", data_root=data_root, one_based=False)
+
+train_dataloader = dict(dataset=dict(source, split="train", pipeline=train_pipeline))
+val_dataloader = dict(dataset=dict(source, split="val", pipeline=test_pipeline))
+test_dataloader = dict(dataset=dict(source, split="test", pipeline=test_pipeline))
+val_evaluator = test_evaluator = dict(type="SFEDETRMetric")
+train_cfg = dict(val_interval=2)
+default_hooks = dict(checkpoint=dict(save_best="mAP50"))
