@@ -1,51 +1,52 @@
-"""mAP50 of the demo's detector with and without tiles, on large faces and on a crowd of small ones.
+"""A detector's mAP50 with and without tiles, on large heads and on a crowd of small ones.
 
-    python benchmarks/face_tiling.py MODEL [--scenes 64] [--seed 2024]
+    python benchmarks/face_tiling.py MODEL data/SCUT-HEAD [--images 64] [--tile 640]
 
-Drawn scenes are enlarged 4 times, and also laid out 4 x 4 at their own size.
+Test images at the model's size are laid out 4 x 4, and a quarter of them are enlarged 4 times.
 """
 
 import argparse
-import json
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import numpy as np
 from PIL import Image
 
 import mmir_plugin
 from mmir_plugin.apis.model import Model
-from mmir_plugin.data.synthetic_faces import write_face_scenes
+from mmir_plugin.data.annotations.checks import check_images
+from mmir_plugin.data.annotations.scut_head import read_scut_head
+from mmir_plugin.data.images import read_image
 from mmir_plugin.metrics.boxes import ImageBoxes
 from mmir_plugin.metrics.detection import match_image, summarize
 
-SIDE, TIMES = 128, 4
+TIMES = 4
 
-Scene = tuple[Image.Image, np.ndarray]  # with its faces' corners
-
-
-def draw(count: int, seed: int) -> list[Scene]:
-    scenes = []
-    with TemporaryDirectory() as root:
-        write_face_scenes(root, train=0, test=count, size=SIDE, seed=seed)
-        coco = json.loads(Path(root, "test.json").read_text())
-        for image in coco["images"]:
-            boxes = [a["bbox"] for a in coco["annotations"] if a["image_id"] == image["id"]]
-            faces = np.array([(x, y, x + w, y + h) for x, y, w, h in boxes], float)
-            scenes.append((Image.open(Path(root, "images", image["file_name"])).copy(), faces))
-    return scenes
+Scene = tuple[Image.Image, np.ndarray]  # with its heads' corners
 
 
-def enlarged(picture: Image.Image, faces: np.ndarray) -> Scene:
-    return picture.resize((SIDE * TIMES,) * 2, Image.Resampling.BICUBIC), faces * TIMES
+def read(root: Path, count: int) -> list[Scene]:
+    images = read_scut_head(root, "test", "paper")
+    return [
+        (
+            Image.fromarray(read_image(image.path)).convert("RGB"),
+            np.array([box.corners for box in image.boxes]).reshape(-1, 4),
+        )
+        for image in check_images(images[:: max(len(images) // count, 1)][:count])
+    ]
+
+
+def stretched(picture: Image.Image, heads: np.ndarray, size: np.ndarray) -> Scene:
+    resized = picture.resize(size.tolist(), Image.Resampling.BILINEAR)
+    return resized, heads * np.tile(size / picture.size, 2)
 
 
 def mosaic(scenes: list[Scene]) -> Scene:
-    whole, moved = Image.new("RGB", (SIDE * TIMES,) * 2), []
-    for index, (picture, faces) in enumerate(scenes):
-        x, y = SIDE * (index % TIMES), SIDE * (index // TIMES)
+    width, height = scenes[0][0].size
+    whole, moved = Image.new("RGB", (width * TIMES, height * TIMES)), []
+    for index, (picture, heads) in enumerate(scenes):
+        x, y = width * (index % TIMES), height * (index // TIMES)
         whole.paste(picture, (x, y))
-        moved.append(faces + np.array([x, y, x, y]))
+        moved.append(heads + np.array([x, y, x, y]))
     return whole, np.vstack(moved)
 
 
@@ -68,20 +69,31 @@ def map50(model: Model, scenes: list[Scene]) -> float:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("model")
-    parser.add_argument("--scenes", type=int, default=64)
-    parser.add_argument("--seed", type=int, default=2024)
-    arguments = parser.parse_args()
+    parser.add_argument("data_root", type=Path)
+    parser.add_argument("--images", type=int, default=64)
+    parser.add_argument("--tile", type=int, nargs="*", default=[], help="other sides to try")
+    options = parser.parse_args()
 
-    scenes, cells = draw(arguments.scenes, arguments.seed), TIMES**2
+    runtime = mmir_plugin.load_model(options.model, fast=True).runtime
+    size, cells = np.array(runtime.card.size[::-1]), TIMES**2
+    originals = read(options.data_root, options.images)
+    scenes = [stretched(*scene, size) for scene in originals]
     sets = {
-        "scenes enlarged 4 times": [enlarged(*scene) for scene in scenes],
-        "4 x 4 mosaics": [mosaic(scenes[n : n + cells]) for n in range(0, len(scenes), cells)],
+        "4 x 4 mosaics": (
+            scenes,
+            [mosaic(scenes[n : n + cells]) for n in range(0, len(scenes), cells)],
+        ),
+        "enlarged 4 times": (
+            scenes[::TIMES],
+            [stretched(*x, size * TIMES) for x in originals[::TIMES]],
+        ),
     }
-    models = [mmir_plugin.load_model(arguments.model, threshold=0.001, tile=t) for t in (0, None)]
-    print("| Input | `--tile 0` | Default |\n|---|---|---|")
-    for title, images in sets.items():
-        figures = " | ".join(f"{map50(model, images):.1f}" for model in models)
-        print(f"| {title} | {figures} |", flush=True)
+    tiles = {"`--tile 0`": 0, "Default": None} | {f"`--tile {n}`": n for n in options.tile}
+    print("| Input | One by one |", " | ".join(tiles), "|\n" + "|---" * (len(tiles) + 2) + "|")
+    for title, (alone, large) in sets.items():
+        runs = [(0, alone), *((tile, large) for tile in tiles.values())]
+        figures = [map50(Model(runtime, threshold=0.001, tile=tile), given) for tile, given in runs]
+        print(f"| {title} |", " | ".join(f"{figure:.1f}" for figure in figures), "|", flush=True)
 
 
 if __name__ == "__main__":
