@@ -27,7 +27,7 @@ setup(
     py_modules=["mmir_command"],
     package_dir={"mmir_plugin.configs": "configs"},
     package_data={
-        "mmir_plugin": ["py.typed", "models/*.safetensors", "report/templates/*.html"],
+        "mmir_plugin": ["py.typed", "zoo/weights/*.safetensors", "report/templates/*.html"],
         "mmir_plugin.configs": ["**/*.py", "**/metafile.yml"],
     },
     entry_points={"console_scripts": ["mmir = mmir_command:main"]},
@@ -37,6 +37,7 @@ setup(
         "imagecodecs",
         "jinja2",
         "matplotlib",
+        "msgspec",
         "numpy",
         "pillow>=10.1",
         "platformdirs",

@@ -1,6 +1,6 @@
 """Seconds and peak memory of whole commands, each in a new process, on small and large inputs.
 
-    python benchmarks/commands.py CHECKPOINT [--frames 64] [--only WORD]
+    python benchmarks/commands.py MODEL [--frames 64] [--only WORD]
 
 The inputs are drawn, and the cache starts empty, in a temporary folder.
 """
@@ -19,14 +19,15 @@ import numpy as np
 from PIL import Image
 
 import mmir_command  # noqa: F401  # keeps the toolboxes out, whose memory a child would count
-from mmir_plugin.data.images import read_image, to_three_channels
+from mmir_plugin.data.media.images import read_image, to_three_channels
+from mmir_plugin.data.media.video import VideoWriter
 from mmir_plugin.data.synthetic import write_infrared_scenes
-from mmir_plugin.data.video import VideoWriter
+from mmir_plugin.zoo.shipped import model_path
 
 MMIR = str(Path(sys.executable).with_name("mmir"))
 
 
-def draw(root, frames):
+def draw(root: Path, frames: int) -> None:
     write_infrared_scenes(root, train=1, test=1, size=512, seed=0)
     scene = read_image(root / "images/test_0000.png")
     for folder in ("folder", "sizes"):
@@ -46,11 +47,11 @@ def draw(root, frames):
         (root / f"{count}.txt").write_text("\n".join(map(str, range(count))))
 
 
-def commands(model, frames):
-    def predict(*arguments):
+def commands(model: str, frames: int) -> dict[str, list[str]]:
+    def predict(*arguments: str) -> list[str]:
         return [MMIR, "predict", *arguments, "--out", "out", "--overwrite"]
 
-    def report(count):
+    def report(count: int) -> list[str]:
         options = ["--data-root", ".", "--split", f"{count}.txt", "--report", f"report{count}"]
         return [MMIR, "score", "irstd", "masks", *options]
 
@@ -71,7 +72,7 @@ def commands(model, frames):
     }
 
 
-def measure(name, command, root):
+def measure(name: str, command: list[str], root: Path) -> None:
     settings = os.environ | {"MMIR_CACHE": str(root / "cache")}
     start = time.perf_counter()
     with (root / "log").open("w") as log:
@@ -84,7 +85,7 @@ def measure(name, command, root):
 
 
 parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
-parser.add_argument("checkpoint", type=Path)
+parser.add_argument("model")
 parser.add_argument("--frames", type=int, default=64)
 parser.add_argument("--only", default="", help="the rows that hold this word")
 options = parser.parse_args()
@@ -92,6 +93,6 @@ options = parser.parse_args()
 with TemporaryDirectory() as folder:
     draw(Path(folder), options.frames)
     print("| Command | Seconds | CPU seconds | Peak MB |\n|---|---|---|---|")
-    for name, command in commands(str(options.checkpoint.resolve()), options.frames).items():
+    for name, command in commands(str(model_path(options.model).resolve()), options.frames).items():
         if options.only in name:
             measure(name, command, Path(folder))

@@ -12,10 +12,10 @@ import numpy as np
 from PIL import Image
 
 import mmir_plugin
-from mmir_plugin.apis.model import Model
 from mmir_plugin.data.annotations.checks import check_images
 from mmir_plugin.data.annotations.scut_head import read_scut_head
-from mmir_plugin.data.images import read_image
+from mmir_plugin.data.media.images import read_image
+from mmir_plugin.inference.model import Model
 from mmir_plugin.metrics.boxes import ImageBoxes
 from mmir_plugin.metrics.detection import match_image, summarize
 
@@ -53,7 +53,7 @@ def mosaic(scenes: list[Scene]) -> Scene:
 def map50(model: Model, scenes: list[Scene]) -> float:
     matches = []
     for picture, faces in scenes:
-        found = model(np.array(picture)).detections
+        found = model.predict(np.array(picture)).detections
         image = ImageBoxes(
             boxes=np.array([one["box"] for one in found]).reshape(-1, 4),
             scores=np.array([one["score"] for one in found]),
@@ -75,7 +75,7 @@ def main() -> None:
     options = parser.parse_args()
 
     runtime = mmir_plugin.load_model(options.model, fast=True).runtime
-    size, cells = np.array(runtime.card.size[::-1]), TIMES**2
+    size, cells = np.array(runtime.card.size)[::-1], TIMES**2
     originals = read(options.data_root, options.images)
     scenes = [stretched(*scene, size) for scene in originals]
     sets = {

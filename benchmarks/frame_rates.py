@@ -4,10 +4,11 @@ python benchmarks/frame_rates.py [--device cuda] [--rounds 5]
 """
 
 import argparse
+from dataclasses import replace
 from functools import partial
 
-from mmir_plugin.apis.bench.subject import Subject
-from mmir_plugin.apis.bench.timing import median_seconds
+from mmir_plugin.bench.subject import Subject
+from mmir_plugin.bench.timing import median_seconds
 from mmir_plugin.deploy.cuda import STEADY_CALLS, CudaGraphRuntime
 from mmir_plugin.deploy.export import to_onnx
 from mmir_plugin.deploy.exported import OpenVINORuntime
@@ -27,13 +28,18 @@ ROWS = {
 parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
 parser.add_argument("--device", default="cpu")
 parser.add_argument("--rounds", type=int, default=5)
+parser.add_argument("--size", type=int, default=640)
+parser.add_argument("--only", default="", help="the rows that hold this word")
 options = parser.parse_args()
 
-print("| Model | Plain | Tuned |\n|---|---|---|")
+print("| Model | Plain | Fast |\n|---|---|---|")
 for row, config in ROWS.items():
+    if options.only not in row:
+        continue
     subject = Subject.open(f"sfe_detr/{config}_scut_head.py")
-    network, card = subject.network, subject.card
-    images = random_pictures(card, (1, 3, *subject.size))
+    network, card = subject.network, replace(subject.card, size=[options.size] * 2)
+    images = random_pictures(card, (1, 3, options.size, options.size))
+    tuned: OpenVINORuntime | CudaGraphRuntime
     if options.device == "cpu":
         tuned = OpenVINORuntime(to_onnx(network, card))
         tuned.tune([images.shape])

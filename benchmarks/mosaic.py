@@ -17,9 +17,9 @@ import numpy as np
 from PIL import Image
 
 from mmir_plugin.apis.score_irstd import score_irstd
-from mmir_plugin.data.images import read_image, to_three_channels
 from mmir_plugin.data.irstd import find_samples
-from mmir_plugin.data.masks import read_mask
+from mmir_plugin.data.irstd.masks import read_mask
+from mmir_plugin.data.media.images import read_image, to_three_channels
 
 FRAME = 512
 
@@ -32,14 +32,16 @@ def save(root: Path, name: str, image: np.ndarray, mask: np.ndarray) -> None:
         print(name, file=names)
 
 
-def write_sets(data_root: Path, split: str, width: int, height: int, folder: Path) -> None:
+def write_sets(data_root: Path, split: str, size: list[int], folder: Path) -> None:
     """The same pixels twice: `mosaic/`, and `frames/`, whose last row and column are cropped."""
+    width, height = size
     image, mask = np.zeros((2, height, width), np.uint8)
     corners = product(range(0, height, FRAME), range(0, width, FRAME))
     for (top, left), sample in zip(corners, cycle(find_samples(data_root, split))):
         cell = np.s_[top : top + FRAME, left : left + FRAME]
         room = np.s_[: height - top, : width - left]
         image[cell] = to_three_channels(read_image(sample.image))[..., 0][room]
+        assert sample.mask
         mask[cell] = 255 * read_mask(sample.mask)[room]
         save(folder / "frames", f"{top}_{left}", image[cell], mask[cell])
     save(folder / "mosaic", "mosaic", image, mask)
@@ -48,7 +50,7 @@ def write_sets(data_root: Path, split: str, width: int, height: int, folder: Pat
 def measure(title: str, model: str, root: Path, *options: str) -> None:
     with TemporaryDirectory() as out:
         mmir = Path(sys.executable).with_name("mmir")
-        command = [mmir, "predict", model, root / "images", "--out", out, *options]
+        command = [str(mmir), "predict", model, str(root / "images"), "--out", out, *options]
         start = time.perf_counter()
         quiet = [(os.POSIX_SPAWN_DUP2, 2, 1)]  # standard output is for the table
         _, status, usage = os.wait4(
@@ -73,7 +75,7 @@ def main() -> None:
 
     with TemporaryDirectory() as scratch:
         folder = Path(scratch)
-        write_sets(arguments.data_root, arguments.split, *arguments.size, folder)
+        write_sets(arguments.data_root, arguments.split, arguments.size, folder)
         print("| Input | Pd | Fa | IoU | Seconds | Peak GiB |\n|---|---|---|---|---|---|")
         measure("frames, one by one", arguments.model, folder / "frames")
         if not arguments.tile:

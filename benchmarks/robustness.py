@@ -12,10 +12,10 @@ from pathlib import Path
 
 import numpy as np
 
-from mmir_plugin.apis.load import load_model
-from mmir_plugin.data.images import read_image, to_three_channels
+from mmir_plugin.apis.model import load_model
 from mmir_plugin.data.irstd import find_samples
-from mmir_plugin.data.masks import read_mask
+from mmir_plugin.data.irstd.masks import read_mask
+from mmir_plugin.data.media.images import read_image, to_three_channels
 from mmir_plugin.metrics.irstd import score_frame, summarize
 
 CROP = 256
@@ -75,11 +75,14 @@ def main() -> None:
     frames = []
     for sample in find_samples(arguments.data_root, arguments.split, val_share=arguments.val_share):
         grey = to_three_channels(read_image(sample.image)).mean(2)
+        assert sample.mask
         frames.append((grey, read_mask(sample.mask, grey.shape)))
 
     print(f"| {len(frames)} frames | IoU | Pd | Fa |\n|---|---|---|---|")
     for name, copy in COPIES.items():
-        counts = [score_frame(model(copy(grey)).mask, mask) for grey, mask in frames]
+        counts = [
+            score_frame(np.asarray(model.predict(copy(grey)).mask), mask) for grey, mask in frames
+        ]
         scores = summarize(counts, protocol="native", threshold=model.threshold, input_size="")
         print(f"| {name} | {scores['IoU']:.1f} | {scores['Pd']:.1f} | {scores['Fa']:.1f} |")
 
@@ -92,7 +95,7 @@ def main() -> None:
     }
     print("\n| No target | Frames | False alarms | Per frame |\n|---|---|---|---|")
     for name, pictures in empty.items():
-        alarms = [len(model(picture).detections) for picture in pictures]
+        alarms = [len(model.predict(picture).detections) for picture in pictures]
         print(f"| {name} | {len(alarms)} | {sum(alarms)} | {np.mean(alarms):.3f} |", flush=True)
 
 

@@ -10,10 +10,30 @@ from typing import TYPE_CHECKING, Any
 from mmir_plugin.errors import InputError, listing
 
 if TYPE_CHECKING:
-    from mmir_plugin.apis.load import load_model
+    from mmir_plugin.apis.model import load_model
+    from mmir_plugin.apis.predict import predict
+    from mmir_plugin.inference.model import Model
+    from mmir_plugin.inference.results import Detection, Prediction, Target
 
-__all__ = ["config_path", "load_model", "register"]
+__all__ = [
+    "Detection",
+    "InputError",
+    "Model",
+    "Prediction",
+    "Target",
+    "config_path",
+    "load_model",
+    "predict",
+    "register",
+]
 
+# Imported on demand, so that the command starts without NumPy.
+_HOMES = {
+    "load_model": "apis.model",
+    "predict": "apis.predict",
+    "Model": "inference.model",
+    **dict.fromkeys(("Detection", "Prediction", "Target"), "inference.results"),
+}
 _ADAPTERS = {"mmseg": "mmir_plugin.seg", "mmdet": "mmir_plugin.det"}
 
 
@@ -41,8 +61,8 @@ def config_path(name: str) -> str:
 
 
 def __getattr__(name: str) -> Any:
-    if name == "load_model":  # on demand, so that the command starts without NumPy
-        return importlib.import_module("mmir_plugin.apis.load").load_model
+    if name in _HOMES:
+        return getattr(importlib.import_module(f"{__name__}.{_HOMES[name]}"), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 

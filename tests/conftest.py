@@ -22,12 +22,33 @@ def real_data():
     """Finds a published data set under $MMIR_DATA (by default `data/`), or skips the test."""
     root = Path(os.environ.get("MMIR_DATA", Path(__file__).parents[1] / "data"))
 
-    def find(name):
-        if not (root / name).exists():
-            pytest.skip(f"needs the published {name}: set MMIR_DATA to the folder that holds it")
-        return root / name
+    def find(name, *parts_of_it, what="the published"):
+        """`parts_of_it` are other folders that will do, having been cut from the first."""
+        for path in (root / name for name in (name, *parts_of_it)):
+            if path.exists():
+                return path
+        pytest.skip(f"needs {what} {name}: set MMIR_DATA to the folder that holds it")
 
     return find
+
+
+@pytest.fixture(scope="session")
+def faulty_heads(real_data, tmp_path_factory):
+    """Ten of SCUT-HEAD's images, which hold each of its faults. Every list names them all."""
+    source, root = real_data("SCUT-HEAD", "SCUT-HEAD-sample"), tmp_path_factory.mktemp("heads")
+    for part, numbers in dict(A=(0, 595, 1002, 1003, 1006, 1014), B=(0, 16, 62, 983)).items():
+        folder, names = f"SCUT_HEAD_Part_{part}", [f"Part{part}_{n:05d}" for n in numbers]
+        (lists := root / folder / "ImageSets/Main").mkdir(parents=True)
+        for name in ("JPEGImages", "Annotations"):
+            (root / folder / name).symlink_to((source / folder / name).absolute())
+        for split in ("train", "val", "test"):
+            (lists / f"{split}.txt").write_text("\n".join(names))
+    return root
+
+
+@pytest.fixture(scope="session")
+def wider_faces(real_data):
+    return real_data("WIDER_FACE/WIDER_train", "WIDER_FACE-sample/WIDER_train").parent
 
 
 @pytest.fixture(scope="session")

@@ -63,7 +63,7 @@ def mmir_error(*arguments):
 
 SMALL_DETECTOR = """
 size = (64, 64)
-model = dict(decoder=dict(num_queries=12), bbox_head=dict(num_denoising=6))
+model = dict(decoder=dict(num_queries=12, anchor_cells=0), bbox_head=dict(num_denoising=6))
 train_pipeline, test_pipeline = _base_.train_pipeline, _base_.test_pipeline
 for step in (train_pipeline[3], test_pipeline[2]):
     step.update(size=size)

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import ndimage
 
-from mmir_plugin.data.card import Card
+from mmir_plugin.zoo.card import Card
 
 
 class StandIn:

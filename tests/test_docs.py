@@ -3,12 +3,15 @@
 The models are the shipped ones. Only their inputs, batches and schedules are cut down.
 """
 
+import argparse
 import ast
 import json
 import os
 import re
+import runpy
 import shlex
 import shutil
+import subprocess
 import sys
 from contextlib import contextmanager
 from itertools import takewhile
@@ -23,10 +26,10 @@ from mmengine.registry import DATASETS, MODELS
 from PIL import Image
 
 from mmir_plugin.apis import runs
-from mmir_plugin.apis.configs import load_config, sections
-from mmir_plugin.apis.load import open_runtime
 from mmir_plugin.data.synthetic import write_infrared_scenes
 from mmir_plugin.data.synthetic_faces import write_face_scenes
+from mmir_plugin.inference.load import open_runtime
+from mmir_plugin.toolbox.configs import load_config, sections
 from tests.data.annotations.writers import write_image, write_voc
 from tests.detection_cases import write_wider_truth
 from tests.helpers import mmir
@@ -178,10 +181,11 @@ def run_command(line):
             assert os.access(ROOT / script, os.X_OK)
             succeeds(Path(script).stem, *arguments)
         case ["make", target]:
-            assert re.search(rf"^{target}:", (ROOT / "Makefile").read_text(), re.MULTILINE), line
+            # CI runs both targets for real, and this test is part of one.
+            planned = subprocess.run(["make", "--dry-run", target], cwd=ROOT, capture_output=True)
+            assert planned.returncode == 0 and b".venv/bin/" in planned.stdout, line
         case ["python", script, *arguments] if script.startswith("benchmarks/"):
-            source = (ROOT / script).read_text()
-            assert all(f'"{word}"' in source for word in arguments if word.startswith("--")), line
+            would_run(script, *arguments)
         case ["tools/dist_train.sh" as script, config, count, *options] if count.isdigit():
             would_launch(script, "train", config, *options)
         case ["tools/dist_test.sh" as script, config, weights, count, *options] if count.isdigit():
@@ -195,6 +199,22 @@ def run_command(line):
 def succeeds(*arguments):
     outcome = mmir(*arguments)
     assert outcome.status == 0, f"mmir {shlex.join(arguments)}\n{outcome.err[-2000:]}"
+
+
+def would_run(script, *arguments):
+    """Goes as far as the script's own parser. bench/test_scripts.py runs each to its end."""
+    parse = argparse.ArgumentParser.parse_args
+
+    class Parsed(Exception):
+        pass
+
+    def parse_and_stop(parser):
+        parser.error = pytest.fail
+        parse(parser, arguments)
+        raise Parsed
+
+    with mock.patch("argparse.ArgumentParser.parse_args", parse_and_stop), pytest.raises(Parsed):
+        runpy.run_path(str(ROOT / script), run_name="__main__")
 
 
 def would_launch(script, command, *arguments):

@@ -9,8 +9,8 @@ from mmengine.runner import Runner
 from mmseg.registry import MODELS
 
 from mmir_plugin import config_path
-from mmir_plugin.apis.configs import load_config
-from mmir_plugin.data.card import KEY, Card
+from mmir_plugin.toolbox.configs import load_config
+from mmir_plugin.zoo.card import KEY, Card
 from tests.helpers import SMALL_DETECTOR, mmir_json, write_config
 
 QUICK = {

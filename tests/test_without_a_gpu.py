@@ -12,11 +12,11 @@ from torch._subclasses.fake_tensor import FakeTensorMode
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
-from mmir_plugin.apis.configs import load_config
-from mmir_plugin.det import detector
+from mmir_plugin.det import models as detector
 from mmir_plugin.nn.layers.fuse import deployed
 from mmir_plugin.nn.sfe_detr import decoder, matching
 from mmir_plugin.nn.sfe_detr.boxes import Targets
+from mmir_plugin.toolbox.configs import load_config
 
 MDAFNET, SFE_DETR = "mdafnet/mdafnet_irstd1k.py", "sfe_detr/sfe_detr_scut_head.py"
 CONFIGS = [MDAFNET, "mdafnet/better/fine_tune.py", SFE_DETR, "sfe_detr/rtdetr_r18_scut_head.py"]

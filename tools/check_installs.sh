@@ -53,7 +53,9 @@ assert backbone.layer4[0].conv2.weight.grad.isfinite().all()"
 check() {
   "install_$1"
   env/bin/mmir doctor
-  env/bin/mmir export mdafnet-irstd1k shipped.onnx
+  env/bin/mmir models
+  # The bare package brings no ONNX.
+  [ "$1" = onedl ] || env/bin/mmir export mdafnet-irstd1k shipped.onnx
   env/bin/mmir demo --json > scores.json
   env/bin/python -c "
 import json

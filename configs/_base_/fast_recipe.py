@@ -7,8 +7,13 @@ model = dict(
     bbox_head=dict(matchability=True),
     dense_head=dict(type="SFEDETRDenseHead"),
 )
-train_pipeline = _base_.train_pipeline
-train_pipeline[3] = dict(type="SFEDETRMosaic", size=_base_.size, scale=(0.6, 1.6))
+train_pipeline = [
+    dict(type="LoadFrame"),
+    dict(type="ScaleFrame"),
+    dict(type="LoadAnnotations", with_bbox=True),
+    dict(type="SFEDETRMosaic", size=_base_.size, scale=(0.6, 1.6)),
+    dict(type="PackDetInputs"),
+]
 train_dataloader = dict(
     sampler=dict(_delete_=True, type="MMIREpochSampler", images=4000),
     dataset=dict(pipeline=train_pipeline),

@@ -4,9 +4,12 @@ _base_ = "scut_head.py"
 
 size = (256, 256)
 train_pipeline, test_pipeline = _base_.train_pipeline, _base_.test_pipeline
-train_pipeline[3].update(size=size, scale=(1.0, 1.0), shift=0.0, hsv=(0.0, 0.0, 0.0), flip=0.0)
-test_pipeline[2].update(size=size)
-tta_pipeline = [*test_pipeline[:-2], _base_.flips]
+steps = {step["type"]: step for step in train_pipeline + test_pipeline}
+steps["SFEDETRAugment"].update(
+    size=size, scale=(1.0, 1.0), shift=0.0, hsv=(0.0, 0.0, 0.0), flip=0.0
+)
+steps["ResizeFrame"].update(size=size)
+tta_pipeline = [steps.get(step["type"], step) for step in _base_.tta_pipeline]
 eight = dict(split="train", indices=-8)
 train_dataloader = dict(
     batch_size=4,

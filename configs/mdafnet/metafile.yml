@@ -10,7 +10,7 @@ Models:
   - Name: mdafnet-irstd1k
     In Collection: MDAFNet
     Config: configs/mdafnet/better/stage4_whole_frames.py
-    Weights: mmir_plugin/models/mdafnet-irstd1k.safetensors
+    Weights: mmir_plugin/zoo/weights/mdafnet-irstd1k.safetensors
     Metadata:
       Training Data: IRSTD-1K
       Training Resources: 2 cores of an AMD EPYC

@@ -5,11 +5,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import mmir_plugin
-from mmir_plugin.apis.configs import load_config
-from mmir_plugin.data import card
 from mmir_plugin.data.files import written_whole
 from mmir_plugin.errors import InputError, listing
 from mmir_plugin.packages import require
+from mmir_plugin.toolbox.configs import load_config
+from mmir_plugin.zoo import card
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -52,7 +52,7 @@ def convert(source: Path, out: Path) -> str:
     import torch
     from mmengine.registry import MODELS
 
-    from mmir_plugin.engine.card import card_for
+    from mmir_plugin.engine.checkpoints.card import card_for
     from mmir_plugin.nn.weights import misfits
 
     weights, name, options, dataset_meta = _translate(_weight_file(source))

@@ -7,12 +7,12 @@ from PIL import Image
 
 import mmir_plugin
 from mmir_plugin.apis import runs
-from mmir_plugin.apis.configs import load_config
-from mmir_plugin.apis.load import load_model
+from mmir_plugin.apis.model import load_model
 from mmir_plugin.apis.predict import predict
 from mmir_plugin.data.synthetic import write_infrared_scenes
 from mmir_plugin.data.synthetic_faces import write_face_scenes
 from mmir_plugin.packages import installed
+from mmir_plugin.toolbox.configs import load_config
 
 _DEMOS = {
     "mdafnet": ("mdafnet/short/demo.py", write_infrared_scenes),

@@ -5,14 +5,13 @@ from typing import Any
 
 from tqdm import tqdm
 
-from mmir_plugin.apis.load import is_export, model_file, open_network
 from mmir_plugin.data.files import written_whole
-from mmir_plugin.data.shipped import PACKED
 from mmir_plugin.deploy.exported import RUNTIMES, default_runtime
-from mmir_plugin.deploy.runtime import fixed_size
 from mmir_plugin.deploy.verify import shapes_to_check, verify
 from mmir_plugin.errors import InputError
+from mmir_plugin.inference.load import is_export, model_file, open_network
 from mmir_plugin.packages import require
+from mmir_plugin.zoo.shipped import PACKED
 
 
 def export(
@@ -52,7 +51,7 @@ def export(
     return {
         "export": str(out),
         "task": card.task,
-        "input": "batch x 3 x {} x {}".format(*fixed_size(card) or ("height", "width")),
+        "input": "batch x 3 x {} x {}".format(*card.fixed_size or ("height", "width")),
         "opset": OPSET,
         "megabytes": out.stat().st_size / 1e6,
         "checked": f"equals the checkpoint to within {difference:.1e}, in {runtime}",

@@ -1,141 +1,32 @@
-"""A trained model of either kind: from pixels or files to predictions."""
+"""Opens a model, to call on files and arrays."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
-from numbers import Integral
-from os import PathLike
 from pathlib import Path
-from typing import Any
 
-import numpy as np
-
-from mmir_plugin.apis.detecting import detect, detecting_inputs
-from mmir_plugin.apis.prediction import Prediction
-from mmir_plugin.apis.segmenting import segment, segmenting_inputs
-from mmir_plugin.data.frames import find_inputs, is_sequence, read_frames, read_past_damage
-from mmir_plugin.data.images import IMAGE_SUFFIXES, image_size, to_three_channels
-from mmir_plugin.data.intensity import check_value_range, scale_intensity
-from mmir_plugin.deploy.runtime import Runtime
-from mmir_plugin.deploy.tuning import SelfTuningRuntime
-from mmir_plugin.errors import InputError
-from mmir_plugin.metrics.irstd import check_threshold
-
-__all__ = ["Model", "Prediction"]
-
-SMALLEST_TILE = 32
+from mmir_plugin.inference.load import open_runtime
+from mmir_plugin.inference.model import Model
 
 
-class Model:
-    """Scales, tiles and decodes around a runtime.
-
-    Args:
-        threshold: The probability that a pixel must pass or a box reach. By default the card's.
-        tile: A tile's side in the image's pixels, or 0 for no tiles. By default, only large images
-            are tiled.
-        value_range: The values that become 0 and 255. By default the card's rule.
-    """
-
-    def __init__(
-        self,
-        runtime: Runtime,
-        *,
-        threshold: float | None = None,
-        tile: int | None = None,
-        value_range: Sequence[float] | None = None,
-    ) -> None:
-        self.runtime, self.card, self.tile = runtime, runtime.card, tile
-        self.threshold = self.card.threshold if threshold is None else threshold
-        self.value_range = self.card.value_range if value_range is None else value_range
-        check_threshold(self.threshold)
-        check_value_range(self.value_range)
-        if tile is not None and not (
-            isinstance(tile, Integral) and (tile == 0 or tile >= SMALLEST_TILE)
-        ):
-            raise InputError(
-                f"The tile is {tile!r}: give a side of at least {SMALLEST_TILE} pixels, or 0"
-            )
-
-    def __call__(self, source: Any) -> Prediction | list[Prediction]:
-        """One prediction for an array or an image file; else a flat list, with one per frame.
-
-        `source` is an RGB or grey array, a path (image, folder or video), or a list of those.
-        """
-        predictions = []
-        for part in source if isinstance(source, Iterator) else [source]:
-            self.expect(part)
-            predictions += [self.find(self.prepare(pixels)) for pixels in _frames(part)]
-        return predictions[0] if len(predictions) == 1 and _is_picture(source) else predictions
-
-    def predict(self, pixels: np.ndarray) -> Prediction:
-        self.expect(pixels)
-        return self.find(self.prepare(pixels))
-
-    def expect(self, source: Any, *, in_parallel: bool = False) -> int:
-        """Lets the runtime suit itself to a job. Returns how many calls of `find` to run at once.
-
-        Args:
-            in_parallel: Whether the caller can run more than one.
-        """
-        if not isinstance(self.runtime, SelfTuningRuntime):
-            return 1
-        inputs = segmenting_inputs if self.card.task == "segmentation" else detecting_inputs
-        frames = (inputs(self.card, size, self.tile) for size in _sizes(source) if min(size))
-        return self.runtime.expect(frames, in_parallel=in_parallel)
-
-    def prepare(self, pixels: np.ndarray) -> np.ndarray:
-        """Any depth and channels to H x W x 3 of 0..255, uint8 or float32. Safe in any thread.
-
-        The result may share memory with `pixels`, or among its channels: copy it to draw on it.
-        """
-        if pixels.ndim != 2:
-            return scale_intensity(to_three_channels(pixels), self.value_range)
-        grey = scale_intensity(pixels, self.value_range)
-        return np.broadcast_to(grey[..., None], (*grey.shape, 3))
-
-    def find(self, image: np.ndarray) -> Prediction:
-        """The prediction for what `prepare` gave."""
-        task = segment if self.card.task == "segmentation" else detect
-        return task(self.runtime, image, self.threshold, self.tile)
-
-
-def _frames(source: Any) -> Iterator[np.ndarray]:
-    if isinstance(source, np.ndarray):
-        yield source
-    elif isinstance(source, str | PathLike):
-        for found in find_inputs([Path(source)]):
-            yield from read_frames(found.path)
-    elif isinstance(source, list | tuple | Iterator):
-        for item in source:
-            yield from _frames(item)
-    else:
-        raise InputError(
-            f"A model takes a path, a NumPy array or a list of them, not {type(source).__name__}"
-        )
-
-
-def _sizes(source: Any) -> Iterator[tuple[int, int]]:
-    """Of the frames to come. What is wrong with any is said when its turn comes."""
-    if isinstance(source, np.ndarray) and source.ndim >= 2:
-        yield source.shape[0], source.shape[1]
-    elif isinstance(source, list | tuple):
-        for item in source:
-            yield from _sizes(item)
-    elif isinstance(source, str | PathLike):
-        with suppress(InputError):
-            for found in find_inputs([Path(source)], quiet=True):
-                yield from _sizes_in_file(found.path)
-
-
-def _sizes_in_file(path: Path) -> Iterator[tuple[int, int]]:
-    with suppress(InputError, MemoryError):
-        if is_sequence(path):
-            for frame in read_past_damage(path):
-                yield from _sizes(frame)
-        else:
-            yield image_size(path)
-
-
-def _is_picture(source: Any) -> bool:
-    if isinstance(source, str | PathLike):
-        return Path(source).is_file() and Path(source).suffix.lower() in IMAGE_SUFFIXES
-    return isinstance(source, np.ndarray)
+def load_model(
+    model: str | Path,
+    *,
+    config: str | Path | None = None,
+    device: str | None = None,
+    runtime: str | None = None,
+    queries: int | None = None,
+    plain: bool = False,
+    fast: bool = False,
+    threshold: float | None = None,
+    tile: int | None = None,
+    value_range: tuple[float, float] | None = None,
+) -> Model:
+    """A model to call on paths or arrays. `open_runtime` and `Model` describe the options."""
+    opened = open_runtime(
+        model,
+        config=config,
+        device=device,
+        runtime=runtime,
+        queries=queries,
+        plain=plain,
+        fast=fast,
+    )
+    return Model(opened, threshold=threshold, tile=tile, value_range=value_range)

@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from mmir_plugin.apis import configs
 from mmir_plugin.errors import InputError
 from mmir_plugin.report.pictures import to_base64
 from mmir_plugin.report.rows import group
 from mmir_plugin.report.run import FILE, Run, load_run
 from mmir_plugin.report.tables import warning
 from mmir_plugin.report.write import write_report, write_rows
+from mmir_plugin.toolbox import configs
 
 if TYPE_CHECKING:
     from mmengine.runner import Runner

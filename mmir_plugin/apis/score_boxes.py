@@ -3,8 +3,7 @@
 import logging
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from itertools import takewhile
-from pathlib import Path, PureWindowsPath
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -15,11 +14,10 @@ from mmir_plugin.data.annotations.checks import (
     log_fault,
     with_dont_care_ignored,
 )
-from mmir_plugin.data.annotations.coco import read_coco
+from mmir_plugin.data.annotations.formats import Source, read_labels
 from mmir_plugin.data.annotations.records import AnnotatedImage
-from mmir_plugin.data.annotations.scut_head import read_scut_head
-from mmir_plugin.data.annotations.voc import VocFolder
-from mmir_plugin.data.box_results import Detection, read_results
+from mmir_plugin.data.results.boxes import Detection, read_results
+from mmir_plugin.data.results.pairing import pair_by_name
 from mmir_plugin.errors import InputError, listing
 from mmir_plugin.metrics.boxes import ImageBoxes, areas
 from mmir_plugin.metrics.detection import evaluate
@@ -70,7 +68,10 @@ def paired_with_truth(
 ) -> tuple[list[AnnotatedImage], list[ImageBoxes]]:
     """The split's images, and each one's detections beside its true boxes."""
     saved = read_results(Path(predictions))
-    images, category_ids = _read_truth(Path(annotations), split, partition, one_based)
+    truth = read_labels(Source(Path(annotations), split, partition=partition, one_based=one_based))
+    # A file of labels comes without its images.
+    images = truth.images if Path(annotations).is_file() else check_images(truth.images)
+    category_ids = truth.category_ids or {}
     found = (_by_file_name if saved.per_image else _by_id)(saved.images, images)
     classes = list(category_ids or class_names(images))
     images = with_dont_care_ignored(images, classes)
@@ -78,20 +79,6 @@ def paired_with_truth(
     return images, [
         _image_boxes(*pair, classes, labels) for pair in zip(images, found, strict=True)
     ]
-
-
-def _read_truth(
-    path: Path, split: str, partition: str, one_based: bool
-) -> tuple[list[AnnotatedImage], dict[str, int]]:
-    """The images, and the classes' category ids where the format has them."""
-    if not path.exists():
-        raise InputError(f"{path} does not exist: give a COCO file or a data set's folder")
-    if path.is_file():
-        return read_coco(path, Path())
-    if any(path.glob("SCUT_HEAD_Part_*")):
-        return check_images(read_scut_head(path, split, partition)), {}
-    folder = VocFolder(path, one_based=one_based)
-    return check_images(folder.read(folder.ids(split))), {}
 
 
 def _by_id(saved: Found, images: Sequence[AnnotatedImage]) -> list[list[Detection]]:
@@ -113,37 +100,21 @@ def _by_id(saved: Found, images: Sequence[AnnotatedImage]) -> list[list[Detectio
 
 
 def _by_file_name(saved: Found, images: Sequence[AnnotatedImage]) -> list[list[Detection]]:
-    """Among namesakes, an image takes the source that shares most of its folders."""
-    namesakes = defaultdict(list)
-    for source in saved:
-        namesakes[_backwards(source)[0]].append(source)
-
-    sources, problems = {}, []
-    for image in images:
-        parts = _backwards(str(image.path))
-        shared = {s: _shared_depth(parts, _backwards(s)) for s in namesakes[parts[0]]}
-        best = [source for source in shared if shared[source] == max(shared.values())]
-        if len(best) != 1 or best[0] in sources:
-            problems.append(f"{image.path}: {'ambiguous file name' if best else 'no result'}")
-        else:
-            sources[best[0]] = saved[best[0]]
-    if problems:
+    names = list(saved)
+    sources, ambiguous = pair_by_name(names, [image.path for image in images])
+    unclear, used = set(ambiguous), set(sources.values())
+    if problems := [
+        f"{image.path}: {'ambiguous file name' if index in unclear else 'no result'}"
+        for index, image in enumerate(images)
+        if index not in sources
+    ]:
         raise InputError(
             f"{len(problems)} of {len(images)} images cannot be scored. Predict each of them once, "
             f"under its own name and folder:{listing(problems)}"
         )
-    log_fault("Results for other images, left out", [s for s in saved if s not in sources])
-    return list(sources.values())
-
-
-def _backwards(path: str) -> list[str]:
-    """A file's stem, then its folders from the inside out; either kind of slash divides them."""
-    lowered = PureWindowsPath(path.lower())
-    return [lowered.stem, *reversed(lowered.parent.parts)]
-
-
-def _shared_depth(first: Sequence[str], second: Sequence[str]) -> int:
-    return sum(takewhile(bool, (a == b for a, b in zip(first, second, strict=False))))
+    left_out = [name for index, name in enumerate(names) if index not in used]
+    log_fault("Results for other images, left out", left_out)
+    return [saved[names[sources[index]]] for index in range(len(images))]
 
 
 def _labels(

@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 from tqdm import tqdm
 
-from mmir_plugin.data.images import image_size
 from mmir_plugin.data.irstd import Sample, find_samples, index_images
-from mmir_plugin.data.masks import read_marks, read_mask, read_probability
-from mmir_plugin.data.resize import resize_image, resize_mask
+from mmir_plugin.data.irstd.masks import read_marks, read_mask, read_probability
+from mmir_plugin.data.media.images import image_size
+from mmir_plugin.data.media.resize import resize_image, resize_mask
 from mmir_plugin.errors import InputError, listing
 from mmir_plugin.metrics.irstd import (
     PAPER_SIZE,

@@ -6,7 +6,7 @@ from typing import Any
 
 from tqdm import tqdm
 
-from mmir_plugin.data.wider_results import index_submission, read_detections, read_ground_truth
+from mmir_plugin.data.results.wider import index_submission, read_detections, read_ground_truth
 from mmir_plugin.errors import InputError, listing
 from mmir_plugin.metrics.wider import summarize
 

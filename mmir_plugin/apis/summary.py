@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from mmir_plugin.apis.configs import load_config
-from mmir_plugin.apis.runs import config_mistakes
+from mmir_plugin.toolbox.configs import config_mistakes, load_config
+from mmir_plugin.zoo.tasks import task_of
 
 
 def summarize_config(
@@ -26,7 +26,7 @@ def summarize_config(
     with config_mistakes():
         model = revert_sync_batchnorm(MODELS.build(config.model)).eval()
     running = count_parameters(deployed(model))
-    if "decode_head" in config.model:
+    if task_of(config.model).gives_masks:
         counted, size, factor = model, size or 256, 1
         convention = "gflops is the multiply-accumulates of the trainable form"
         folded = {"deployed_parameters": running}

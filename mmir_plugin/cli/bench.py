@@ -51,7 +51,7 @@ def add_commands(commands: Any) -> None:
 
 
 def _bench(options: argparse.Namespace) -> dict[str, Any]:
-    """Time each tuned path beside the plain one. Fails if their answers disagree."""
+    """Time each fast path beside the plain one. Fails if their answers disagree."""
     from mmir_plugin.packages import require
 
     counts = {name: getattr(options, name) for name in ("frames", "rounds", "steps")}
@@ -66,9 +66,9 @@ def _bench(options: argparse.Namespace) -> dict[str, Any]:
 
 
 def _results(options: argparse.Namespace) -> Iterator[tuple[str, dict[str, Any]]]:
-    from mmir_plugin.apis.bench.network import bench_network
-    from mmir_plugin.apis.bench.prediction import bench_prediction
-    from mmir_plugin.apis.bench.scoring import bench_scoring
+    from mmir_plugin.bench.network import bench_network
+    from mmir_plugin.bench.prediction import bench_prediction
+    from mmir_plugin.bench.scoring import bench_scoring
 
     model, device = options.model, options.device
     rounds = {"rounds": options.rounds} if options.rounds else {}
@@ -82,7 +82,7 @@ def _results(options: argparse.Namespace) -> Iterator[tuple[str, dict[str, Any]]
     if "score" in options.work:
         yield "score", bench_scoring(**frames, **rounds)
     if "train" in options.work:
-        from mmir_plugin.apis.bench.training import bench_training
+        from mmir_plugin.bench.training import bench_training
 
         yield (
             "train",

@@ -32,6 +32,6 @@ def _doctor(options: argparse.Namespace) -> dict[str, Any]:
 
 def _run(options: argparse.Namespace) -> None:
     """Run one of a toolbox's own scripts, with the plugin loaded first."""
-    from mmir_plugin.apis.toolbox_scripts import run_script
+    from mmir_plugin.toolbox.scripts import run_script
 
     run_script(options.toolbox, options.script, options.arguments)

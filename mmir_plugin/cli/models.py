@@ -29,16 +29,23 @@ def add_commands(commands: Any) -> None:
 
 def _models(options: argparse.Namespace) -> dict[str, Any]:
     """List the trained models that come with the package."""
-    from mmir_plugin.data import shipped
+    from mmir_plugin.zoo import shipped
 
     models = {name: shipped.describe(name) for name in shipped.NAMES}
-    if options.json:
-        return models
-    line = "{about}\n{task}: {names}; {megabytes:.0f} MB"
-    return {
-        name: line.format(**model, names=", ".join(model["classes"]))
-        for name, model in models.items()
-    }
+    return models if options.json else {name: _about(**model) for name, model in models.items()}
+
+
+def _about(*, classes: list[str], scores: dict[str, float], **facts: Any) -> str:
+    return (
+        "Finds {finds}.\n"
+        "{task}: {classes}; {megabytes:.0f} MB\n"
+        "Trained on {data}; terms: {terms}\n"
+        "On its test list: {scores}"
+    ).format(
+        classes=", ".join(classes),
+        scores=", ".join(f"{name} {score}" for name, score in scores.items()),
+        **facts,
+    )
 
 
 def _summary(options: argparse.Namespace) -> dict[str, Any]:

@@ -53,13 +53,13 @@ def add_commands(commands: Any) -> None:
         "--plain", action="store_true", help="float32 throughout, and a checkpoint's trainable form"
     )
     network.add_argument(
-        "--fast", action="store_true", help="the tuned path (default: for long jobs on a CPU)"
+        "--fast", action="store_true", help="the fast path (default: for long jobs on a CPU)"
     )
 
 
 def _predict(options: argparse.Namespace) -> dict[str, Any]:
     """Find targets or faces in images, folders and videos."""
-    from mmir_plugin.apis.load import load_model
+    from mmir_plugin.apis.model import load_model
     from mmir_plugin.apis.predict import predict
 
     model = load_model(

@@ -38,7 +38,7 @@ def add_commands(commands: Any) -> None:
     )
     parser.add_argument("--plain", action="store_true", help="train in eager float32, untuned")
     parser.add_argument(
-        "--fast", action="store_true", help="take the tuned path even in a short run, or on a GPU"
+        "--fast", action="store_true", help="take the fast path even in a short run, or on a GPU"
     )
 
     parser = add_command(commands, "test", _test)
@@ -72,6 +72,7 @@ def _add_run_options(parser: argparse.ArgumentParser) -> None:
         "--device", help="cpu, cuda, cuda:N or mps; by default cuda if there is one, or else cpu"
     )
     parser.add_argument("--amp", action="store_true", help="use mixed precision")
+    parser.add_argument("--verbose", action="store_true", help="show the whole log")
     parser.add_argument("--seed", type=int, help="the random seed")
     parser.add_argument(
         "--deterministic", action="store_true", help="with --seed, repeat a run exactly"
@@ -81,7 +82,7 @@ def _add_run_options(parser: argparse.ArgumentParser) -> None:
 
 
 def _config(options: argparse.Namespace) -> Any:
-    from mmir_plugin.apis.configs import load_config
+    from mmir_plugin.toolbox.configs import load_config
 
     os.environ.setdefault("LOCAL_RANK", options.local_rank)
     flags = {
@@ -110,6 +111,7 @@ def _train(options: argparse.Namespace) -> dict[str, Any]:
         val_share=options.val_share,
         plain=options.plain,
         fast=options.fast,
+        verbose=options.verbose,
     )
     return {"work_dir": str(work_dir)}
 
@@ -131,6 +133,7 @@ def _test(options: argparse.Namespace) -> dict[str, Any]:
         report=options.report,
         report_name=f"{Path(options.config).stem}, {Path(options.checkpoint).stem}",
         heatmaps=options.heatmap,
+        verbose=options.verbose,
     )
 
 

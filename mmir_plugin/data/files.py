@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
+from uuid import uuid4
 
 from mmir_plugin.errors import InputError
 
@@ -14,14 +15,19 @@ PARTIAL = ".partial"
 
 
 @contextmanager
-def written_whole(path: Path) -> Iterator[Path]:
-    """Yields a scratch path to write, which takes `path`'s place only if all goes well."""
+def written_whole(path: Path, *, durable: bool = True) -> Iterator[Path]:
+    """Yields a scratch path to write, which takes `path`'s place only if all goes well.
+
+    Args:
+        durable: Waits for the disk, so that the file survives a power cut too.
+    """
     path.parent.mkdir(parents=True, exist_ok=True)
-    scratch = path.with_name(f"{path.name}.{os.getpid()}{PARTIAL}")
+    scratch = path.with_name(f".{uuid4().hex}.{path.name[-40:]}{PARTIAL}")  # never too long
     try:
         yield scratch
-        with scratch.open("r+b") as file:
-            os.fsync(file.fileno())
+        if durable:
+            with scratch.open("r+b") as file:
+                os.fsync(file.fileno())
         scratch.replace(path)
     finally:
         scratch.unlink(missing_ok=True)

@@ -2,10 +2,10 @@
 
 import codecs
 import re
-import uuid
 from collections.abc import Iterable
 from pathlib import Path
 
+from mmir_plugin.data.files import written_whole
 from mmir_plugin.errors import InputError
 
 _MAX_BLOCKS = 5  # several, so that what is held out comes from all along the data
@@ -28,12 +28,8 @@ def read_list(path: str | Path) -> list[str]:
 
 def write_list(path: Path, lines: Iterable[str]) -> None:
     """Writes the file whole or not at all, even while other processes do the same."""
-    draft = path.with_name(f".{path.name}.{uuid.uuid4().hex}")
-    try:
-        draft.write_text("".join(f"{line}\n" for line in lines), encoding="utf-8")
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
+    with written_whole(path) as scratch:
+        scratch.write_text("".join(f"{line}\n" for line in lines), encoding="utf-8")
 
 
 def natural_order(ids: Iterable[str]) -> list[str]:

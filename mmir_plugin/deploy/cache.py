@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import platformdirs
 
-from mmir_plugin.data.card import Card
 from mmir_plugin.data.files import written_whole
+from mmir_plugin.zoo.card import Card
 
 logger = logging.getLogger(__name__)
 

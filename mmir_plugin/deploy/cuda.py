@@ -8,8 +8,8 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
-from mmir_plugin.data.card import Card
 from mmir_plugin.deploy.pytorch import PyTorchRuntime
+from mmir_plugin.zoo.card import Card
 
 logger = logging.getLogger(__name__)
 

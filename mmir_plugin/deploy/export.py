@@ -11,19 +11,19 @@ import onnx
 import torch
 from torch import nn
 
-from mmir_plugin.data.card import KEY, Card
-from mmir_plugin.deploy.runtime import INPUT, OUTPUTS, fixed_size
+from mmir_plugin.deploy.runtime import INPUT
 from mmir_plugin.errors import InputError
 from mmir_plugin.nn.layers.fuse import deployed
+from mmir_plugin.zoo.card import KEY, Card
 
 OPSET = 17
 TRACED_SIZE = (256, 320)  # of a network that takes any size
 
 
 def to_onnx(network: nn.Module, card: Card) -> bytes:
-    size, outputs = fixed_size(card), OUTPUTS[card.task]
+    size, outputs = card.fixed_size, card.kind.outputs
     batch, image = {0: "batch"}, {0: "batch", 2: "height", 3: "width"}
-    axes = dict.fromkeys(outputs, image if card.task == "segmentation" else batch)
+    axes = dict.fromkeys(outputs, image if card.kind.gives_masks else batch)
     traced = io.BytesIO()
     with _quiet_exporter(), torch.no_grad():
         try:
@@ -92,7 +92,7 @@ def _preprocessing(card: Card) -> str:
 
 
 def _postprocessing(card: Card) -> str:
-    if card.task == "segmentation":
+    if card.kind.gives_masks:
         return (
             "`logits` is batch x 1 x height x width, and its sigmoid is the probability of a "
             f"target. Pixels above {card.threshold} are targets; those that touch, corners "

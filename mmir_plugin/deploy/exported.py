@@ -10,11 +10,11 @@ from typing import Any
 
 import numpy as np
 
-from mmir_plugin.data.card import KEY, Card
 from mmir_plugin.deploy.memory import raising_memory_error
-from mmir_plugin.deploy.runtime import INPUT, Shape, read_card
+from mmir_plugin.deploy.runtime import INPUT, Shape
 from mmir_plugin.errors import InputError
 from mmir_plugin.packages import how_to_get, installed, require
+from mmir_plugin.zoo.card import KEY, Card
 
 
 class OnnxRuntime:
@@ -140,7 +140,7 @@ def _read(export: Path | bytes) -> tuple[bytes, str]:
 def _card(text: str | None, name: str) -> Card:
     if text is None:
         raise InputError(f"{name} has no model card. Make it from a checkpoint with `mmir export`.")
-    return read_card(text, name)
+    return Card.from_json(text, name)
 
 
 def _unreadable(name: str, library: str, error: Exception) -> InputError:

@@ -6,11 +6,11 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from mmir_plugin.data.card import Card
 from mmir_plugin.deploy.memory import raising_memory_error
 from mmir_plugin.nn.hardware import choose_device, true_float32
 from mmir_plugin.nn.layers.fuse import deployed
 from mmir_plugin.nn.layout import lay_out
+from mmir_plugin.zoo.card import Card
 
 
 class PyTorchRuntime:

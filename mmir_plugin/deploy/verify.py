@@ -4,9 +4,9 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
 
-from mmir_plugin.data.card import Card
-from mmir_plugin.deploy.runtime import Runtime, Shape, fixed_size
+from mmir_plugin.deploy.runtime import Runtime, Shape
 from mmir_plugin.errors import InputError
+from mmir_plugin.zoo.card import Card
 
 TOLERANCE = 5e-3
 _ROUNDINGS = 20  # times the effect of the least change to the input, since every layer rounds
@@ -17,7 +17,7 @@ _ANY_SIZE_CHECKS: list[Shape] = [(1, 3, 192, 128), (2, 3, 75, 141), (3, 3, 5, 9)
 
 def shapes_to_check(card: Card, *, batch: int) -> list[Shape]:
     """`batch` is for a network of one input size."""
-    return [(batch, 3, *size)] if (size := fixed_size(card)) else _ANY_SIZE_CHECKS
+    return [(batch, 3, *size)] if (size := card.fixed_size) else _ANY_SIZE_CHECKS
 
 
 def verify(export: Runtime, source: Runtime, shapes: list[Shape]) -> float:

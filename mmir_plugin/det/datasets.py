@@ -10,134 +10,105 @@ from mmdet.registry import DATASETS
 
 from mmir_plugin.data.annotations import scut_head, wider
 from mmir_plugin.data.annotations.checks import check_classes, check_images
-from mmir_plugin.data.annotations.coco import read_coco
+from mmir_plugin.data.annotations.formats import Labels, Source, read_labels
 from mmir_plugin.data.annotations.records import AnnotatedImage
-from mmir_plugin.data.annotations.voc import VocFolder
 from mmir_plugin.data.lists import hold_out
 from mmir_plugin.engine.transforms import with_our_reader
 from mmir_plugin.errors import InputError
 
 
-class _CheckedDataset(BaseDetDataset):
-    """Every file is checked when the dataset is built, and images without boxes are kept.
+@DATASETS.register_module()
+class MMIRBoxDataset(BaseDetDataset):
+    """Boxes in any format of `formats.FORMATS`, which is told from the files.
 
-    A pipeline may name `LoadImageFromFile`, but our reader does the reading, as in prediction.
+    Every file is checked when the dataset is built, and images without boxes are kept. A pipeline
+    may name `LoadImageFromFile`, but our reader does the reading, as in prediction.
 
     Args:
+        ann_file: For a format with one file of labels. `data_prefix` then says where images are.
+        partition, one_based, skip_missing_images: See `formats.Source`.
         val_share: Cuts this share from the images. In `test_mode` it is all that is left.
     """
 
-    def __init__(
-        self,
-        data_root: str,
-        *,
-        skip_unknown_classes: bool = False,
-        val_share: float = 0.0,
-        pipeline: Sequence[Any] = (),
-        **arguments: Any,
-    ) -> None:
-        self.skip_unknown_classes, self.val_share = skip_unknown_classes, val_share
-        root = str(Path(data_root).expanduser())
-        super().__init__(data_root=root, pipeline=with_our_reader(pipeline), **arguments)
-
-    def read_annotations(self) -> list[AnnotatedImage]:
-        """Also fills in the metainfo's classes, where the config leaves them to the files."""
-        raise NotImplementedError
-
-    def load_data_list(self) -> list[dict]:
-        if isinstance(name := self._metainfo.get("classes"), str):  # ("face") for ("face",)
-            self._metainfo["classes"] = (name,)
-        images = self.read_annotations()
-        if not images:
-            raise InputError(f"This split of {self.data_root} has no images: check its list")
-        if self.val_share:
-            kept, held = hold_out((str(image.path) for image in images), self.val_share)
-            wanted = set(held if self.test_mode else kept)
-            images = [image for image in images if str(image.path) in wanted]
-        classes = self._metainfo["classes"]
-        images = check_classes(images, classes, skip_unknown=self.skip_unknown_classes)
-        return [_data_info(image, classes) for image in check_images(images)]
-
-
-@DATASETS.register_module()
-class MMIRWiderFaceDataset(_CheckedDataset):
-    """`skip_missing_images` lets the complete annotations serve a part of the images."""
-
-    METAINFO: ClassVar[dict] = dict(classes=(wider.CLASS,), palette=[(0, 255, 0)])
+    format: ClassVar[str | None] = None
+    classes_from_files = True
 
     def __init__(
         self,
         data_root: str,
         split: str = "train",
+        partition: str = "published",
         *,
+        ann_file: str = "",
+        data_prefix: dict | None = None,
+        one_based: bool = True,
         skip_missing_images: bool = False,
+        skip_unknown_classes: bool = False,
+        val_share: float = 0.0,
+        pipeline: Sequence[Any] = (),
         **arguments: Any,
     ) -> None:
-        self.split, self.skip_missing_images = split, skip_missing_images
-        super().__init__(data_root, **arguments)
+        root, prefix = Path(data_root).expanduser(), data_prefix or dict(img="")
+        if "img" not in prefix:
+            raise InputError(f"data_prefix must be dict(img=FOLDER), not {prefix}")
+        self.source = Source(
+            root / ann_file, split, root / prefix["img"], partition, one_based, skip_missing_images
+        )
+        self.skip_unknown_classes, self.val_share = skip_unknown_classes, val_share
+        places = dict(data_root=str(root), ann_file=str(ann_file), data_prefix=prefix)
+        super().__init__(pipeline=with_our_reader(pipeline), **places, **arguments)
 
-    def read_annotations(self) -> list[AnnotatedImage]:
-        root = Path(self.data_root)
-        return wider.read_wider(root, self.split, skip_missing=self.skip_missing_images)
+    def load_data_list(self) -> list[dict]:
+        labels = read_labels(self.source, self.format)
+        if not (images := labels.images):
+            raise InputError(f"This split of {self.data_root} has no images: check its list")
+        if self.val_share:
+            kept, held = hold_out((str(image.path) for image in images), self.val_share)
+            wanted = set(held if self.test_mode else kept)
+            images = [image for image in images if str(image.path) in wanted]
+        classes = self._settle_classes(labels)
+        images = check_classes(images, classes, skip_unknown=self.skip_unknown_classes)
+        return [_data_info(image, classes) for image in check_images(images)]
+
+    def _settle_classes(self, labels: Labels) -> Sequence[str]:
+        """Fills in the metainfo's `classes`, unless the config has, and their `cat_ids`."""
+        if isinstance(name := self._metainfo.get("classes"), str):  # ("face") for ("face",)
+            self._metainfo["classes"] = (name,)
+        elif name is None:
+            self._metainfo["classes"] = tuple(labels.classes())
+        classes = self._metainfo["classes"]
+        if (ids := labels.category_ids) is not None:
+            # A class that this file lacks can still be predicted, so it too needs an id.
+            spare = (number for number in count(1) if number not in ids.values())
+            self._metainfo["cat_ids"] = [ids[x] if x in ids else next(spare) for x in classes]
+        return classes
 
 
 @DATASETS.register_module()
-class SCUTHeadDataset(_CheckedDataset):
-    """Both parts. See `read_scut_head` for the arguments."""
+class MMIRWiderFaceDataset(MMIRBoxDataset):
+    METAINFO: ClassVar[dict] = dict(classes=(wider.CLASS,), palette=[(0, 255, 0)])
+    format, classes_from_files = "wider", False
 
+
+@DATASETS.register_module()
+class SCUTHeadDataset(MMIRBoxDataset):
     METAINFO: ClassVar[dict] = dict(classes=(scut_head.CLASS,), palette=[(0, 255, 0)])
-
-    def __init__(
-        self, data_root: str, split: str = "train", partition: str = "published", **arguments: Any
-    ) -> None:
-        self.split, self.partition = split, partition
-        super().__init__(data_root, **arguments)
-
-    def read_annotations(self) -> list[AnnotatedImage]:
-        return scut_head.read_scut_head(Path(self.data_root), self.split, self.partition)
+    format, classes_from_files = "scut-head", False
 
 
 @DATASETS.register_module()
-class MMIRCocoDataset(_CheckedDataset):
-    """The metainfo's `cat_ids` gives each class's category id in the file."""
-
-    classes_from_files = True
+class MMIRCocoDataset(MMIRBoxDataset):
+    format = "coco"
 
     def __init__(
         self, data_root: str, ann_file: str, data_prefix: dict | None = None, **arguments: Any
     ) -> None:
-        prefix = data_prefix or dict(img="")
-        if "img" not in prefix:
-            raise InputError(f"data_prefix must be dict(img=FOLDER), not {prefix}")
-        super().__init__(data_root, ann_file=str(ann_file), data_prefix=prefix, **arguments)
-
-    def read_annotations(self) -> list[AnnotatedImage]:
-        images, ids = read_coco(Path(self.ann_file), Path(self.data_prefix["img"]))
-        classes = self._metainfo.setdefault("classes", tuple(ids))
-        # A class that this file lacks can still be predicted, so it too needs an id.
-        spare = (number for number in count(1) if number not in ids.values())
-        self._metainfo["cat_ids"] = [ids[name] if name in ids else next(spare) for name in classes]
-        return images
+        super().__init__(data_root, ann_file=ann_file, data_prefix=data_prefix, **arguments)
 
 
 @DATASETS.register_module()
-class MMIRVocDataset(_CheckedDataset):
-    """`split` names a list in `ImageSets/Main`. See `VocFolder` for `one_based`."""
-
-    classes_from_files = True
-
-    def __init__(
-        self, data_root: str, split: str = "train", *, one_based: bool = True, **arguments: Any
-    ) -> None:
-        self.split, self.one_based = split, one_based
-        super().__init__(data_root, **arguments)
-
-    def read_annotations(self) -> list[AnnotatedImage]:
-        folder = VocFolder(Path(self.data_root), one_based=self.one_based)
-        images = folder.read(folder.ids(self.split))
-        if "classes" not in self._metainfo:
-            self._metainfo["classes"] = tuple(folder.class_names())
-        return images
+class MMIRVocDataset(MMIRBoxDataset):
+    format = "voc"
 
 
 def _data_info(image: AnnotatedImage, classes: Sequence[str]) -> dict:

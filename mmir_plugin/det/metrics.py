@@ -12,9 +12,9 @@ from mmdet.registry import METRICS
 from mmdet.structures.bbox import get_box_tensor
 from mmengine.evaluator import BaseMetric
 
-from mmir_plugin.data import wider_results
-from mmir_plugin.data.coco_results import coco_results
 from mmir_plugin.data.files import to_json, written_whole
+from mmir_plugin.data.results import wider as wider_results
+from mmir_plugin.data.results.coco import coco_results
 from mmir_plugin.errors import InputError, listing
 from mmir_plugin.metrics import detection, wider
 from mmir_plugin.metrics.boxes import ImageBoxes, best_first, corners_to_sizes

@@ -7,14 +7,11 @@ from typing import Any
 import numpy as np
 import torch
 from mmcv.transforms import BaseTransform
-from mmdet.registry import HOOKS, TRANSFORMS
+from mmdet.registry import TRANSFORMS
 from mmdet.structures.bbox import autocast_box_type
-from mmengine.hooks import Hook
 from torch import Tensor
 
-from mmir_plugin.data.resize import resize_image
-from mmir_plugin.engine.transforms import steps_in
-from mmir_plugin.errors import InputError
+from mmir_plugin.data.media.resize import resize_image
 from mmir_plugin.nn.sfe_detr.augment import Augmentation
 from mmir_plugin.nn.sfe_detr.mosaic import Mosaic, Scene
 
@@ -66,23 +63,6 @@ class SFEDETRMosaic(BaseTransform):
             gt_bboxes_labels=scene.labels.numpy(),
             gt_ignore_flags=scene.ignored.numpy(),
         )
-
-
-@HOOKS.register_module()
-class WholeImagesHook(Hook):
-    """Turns mosaics off for the last `share` of a run, so that it ends on scenes as they come."""
-
-    def __init__(self, share: float = 0.15) -> None:
-        self.share = share
-
-    def before_train(self, runner: Any) -> None:
-        self.mosaics = list(steps_in(runner.train_dataloader.dataset, SFEDETRMosaic))
-        if not self.mosaics:
-            raise InputError("WholeImagesHook needs SFEDETRMosaic in the training pipeline.")
-
-    def before_train_iter(self, runner: Any, batch_idx: int, data_batch: Any = None) -> None:
-        for mosaic in self.mosaics:
-            mosaic.whole.fill_(runner.iter >= (1 - self.share) * runner.max_iters)
 
 
 def _planes(image: np.ndarray) -> Tensor:

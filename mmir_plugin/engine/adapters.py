@@ -5,12 +5,14 @@ from collections.abc import Mapping
 from typing import Any, ClassVar
 
 from mmcv.cnn import build_norm_layer
+from mmengine.model import BaseModule
 from mmengine.registry import Registry
 from torch import Tensor, nn
 
 from mmir_plugin.errors import InputError
-from mmir_plugin.nn.parts import with_factories
+from mmir_plugin.nn.parts import NETWORKS, with_factories
 from mmir_plugin.nn.weights import require_fit
+from mmir_plugin.zoo.tasks import Task
 
 
 class Part(nn.Module):
@@ -36,6 +38,22 @@ class Part(nn.Module):
         if block is None:
             raise InputError(f"{name} is not registered. Add its module to custom_imports.")
         return block
+
+
+def register_networks(task: Task, registry: Registry, namespace: dict[str, Any]) -> None:
+    """Registers each block of the task's networks, and each part that has no adapter yet.
+
+    Args:
+        namespace: The calling module's globals, where pickle will look for the new classes.
+    """
+    for network in (network for network in NETWORKS if network.task is task):
+        for name, block in network.blocks.items():
+            registry.register_module(name, module=block)
+        for name, part in network.parts.items():
+            if name not in namespace:
+                members = dict(registry=registry, __module__=namespace["__name__"])
+                namespace[name] = type(name, (Part, part, BaseModule), members)
+                registry.register_module(name, module=namespace[name])
 
 
 class StrictWeights(nn.Module):

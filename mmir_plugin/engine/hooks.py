@@ -12,10 +12,10 @@ from mmengine.registry import HOOKS
 from mmengine.runner import Runner, set_random_seed
 from torch import nn
 
-from mmir_plugin.data import card
-from mmir_plugin.engine.card import card_for
+from mmir_plugin.engine.checkpoints.card import card_for
 from mmir_plugin.errors import InputError
 from mmir_plugin.nn.layers.fuse import deployed
+from mmir_plugin.zoo import card
 
 
 def bare_model(runner: Runner) -> nn.Module:

@@ -1,4 +1,4 @@
-"""mmengine's Runner, with our hooks and tuned path, on the device that is asked for."""
+"""mmengine's Runner, with our hooks and fast path, on the device that is asked for."""
 
 import logging
 from contextlib import ExitStack
@@ -14,14 +14,17 @@ from mmengine.registry import RUNNERS
 from mmengine.runner import BaseLoop
 from torch import nn
 
-from mmir_plugin.engine import fit
+from mmir_plugin.engine import classes
+from mmir_plugin.engine.checkpoints.resuming import ResumingRunner, read_anywhere
+from mmir_plugin.engine.console import make_brief
 from mmir_plugin.engine.device import describe, device_for_run, hand_to_mmengine
+from mmir_plugin.engine.fast_training import Tuning
 from mmir_plugin.engine.hooks import bare_model
-from mmir_plugin.engine.precision import can_autocast, wrapper_for
-from mmir_plugin.engine.resuming import ResumingRunner, read_anywhere
-from mmir_plugin.engine.tuning import Tuning
+from mmir_plugin.engine.optim.precision import can_autocast, wrapper_for
 from mmir_plugin.errors import InputError
 from mmir_plugin.nn.hardware import true_float32
+
+logger = logging.getLogger(__name__)
 
 OUR_HOOKS = {
     "card": dict(type="ModelCardHook"),
@@ -43,7 +46,7 @@ class MMIRRunner(ResumingRunner):
     def train(self) -> nn.Module:
         self._training = True
         self.dump_config()
-        self.logger.info(f"Training on {describe(self.device)}.")
+        logger.info("Training on %s.", describe(self.device))
         try:
             with ExitStack() as self.until_trained:
                 if self.cfg.get("tuning", {}).get("path") == "plain":
@@ -54,7 +57,7 @@ class MMIRRunner(ResumingRunner):
 
     @true_float32()
     def test(self) -> dict:
-        self.logger.info(f"Testing on {describe(self.device)}.")
+        logger.info("Testing on %s.", describe(self.device))
         return super().test()
 
     def dump_config(self) -> None:
@@ -79,15 +82,18 @@ class MMIRRunner(ResumingRunner):
         return super().build_message_hub(message_hub or {"name": uuid4().hex})
 
     def build_logger(self, *args: Any, **kwargs: Any) -> logging.Logger:
-        logger = super().build_logger(*args, **{"name": uuid4().hex, **kwargs})
+        theirs = super().build_logger(*args, **{"name": uuid4().hex, **kwargs})
+        if self.cfg.get("brief"):
+            make_brief(theirs.handlers[0])
         ours = logging.getLogger("mmir_plugin")
-        ours.handlers, ours.propagate = list(logger.handlers), False
+        ours.handlers, ours.propagate = list(theirs.handlers), False
         ours.setLevel(logging.INFO)
-        return logger
+        return theirs
 
     def register_default_hooks(self, hooks: dict | None = None) -> None:
         hooks = {
             **OUR_HOOKS,
+            **({"progress": dict(type="ProgressHook")} if self.cfg.get("brief") else {}),
             "checkpoint": dict(type="CheckpointHook", interval=1),
             **(hooks or {}),
         }
@@ -133,8 +139,8 @@ class MMIRRunner(ResumingRunner):
                 "Lower train_dataloader.batch_size, or raise train_cfg.max_epochs."
             )
         metainfo = getattr(loop.dataloader.dataset, "metainfo", {})
-        fit.check_class_count(bare_model(self), metainfo.get("classes"))
-        fit.share_classes(self._val_dataloader, metainfo.get("classes"))
+        classes.check_class_count(bare_model(self), metainfo.get("classes"))
+        classes.share_classes(self._val_dataloader, metainfo.get("classes"))
         return loop
 
     def build_test_loop(self, loop: Any) -> Any:
@@ -143,7 +149,7 @@ class MMIRRunner(ResumingRunner):
         else:
             checkpoint = read_anywhere(self._load_from, "cpu") if self._load_from else {}
             metainfo = checkpoint.get("meta", {}).get("dataset_meta", {})
-        fit.share_classes(self._test_dataloader, metainfo.get("classes"))
+        classes.share_classes(self._test_dataloader, metainfo.get("classes"))
         if isinstance(loop, dict) and loop.get("fp16"):
             loop = {**loop, "fp16": can_autocast(self.device)}
         return super().build_test_loop(loop)

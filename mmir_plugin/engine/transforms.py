@@ -10,10 +10,10 @@ import numpy as np
 from mmcv.transforms import BaseTransform
 from mmengine.registry import TRANSFORMS
 
-from mmir_plugin.data.images import read_image, to_three_channels
 from mmir_plugin.data.intensity import scale_intensity
-from mmir_plugin.data.masks import read_mask
-from mmir_plugin.data.resize import resize_image, resize_mask
+from mmir_plugin.data.irstd.masks import read_mask
+from mmir_plugin.data.media.images import read_image, to_three_channels
+from mmir_plugin.data.media.resize import resize_image, resize_mask
 
 
 @TRANSFORMS.register_module()
@@ -21,7 +21,7 @@ class LoadFrame(BaseTransform):
     """Reads the image at its own bit depth, and its mask as 0 and 1 if the sample names one."""
 
     def __init__(self) -> None:
-        self.spare_bytes = 0  # for keeping what has been decoded; a tuned run gives it some
+        self.spare_bytes = 0  # for keeping what has been decoded; a fast run gives it some
         self._kept: dict[tuple, np.ndarray] = {}
 
     def _read(self, read: Callable[..., np.ndarray], *arguments: Any) -> np.ndarray:

@@ -1,52 +1,27 @@
-"""The fixed table of our parts, and networks built from plain descriptions of them.
+"""The table of every network's parts, and networks built from plain descriptions of them.
 
 A description is a config's `model` reduced to JSON. Building one looks names up in `PARTS` and
 nowhere else, so a stranger's model card cannot import or run anything.
 """
 
+import importlib
 import inspect
 from collections.abc import Callable, Mapping
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from torch import nn
 
 from mmir_plugin.errors import InputError
 from mmir_plugin.nn.layers.conv import Norm
-from mmir_plugin.nn.mdafnet import dafe, msde, network, unet
-from mmir_plugin.nn.sfe_detr import backbone, blocks, decoder, head, isd, neck
-from mmir_plugin.nn.sfe_detr.network import SFEDETR
+from mmir_plugin.nn.network import Network
 
-MDAFNET_BLOCKS: tuple[type[nn.Module], ...] = (
-    msde.TriplePathFusion,
-    msde.DualPathFusion,
-    msde.SumFusion,
-    msde.ProductFusion,
-    dafe.MSKP,
-    dafe.PlainPerception,
-    dafe.AFM,
-    dafe.AdaptiveResidual,
-)
-_NAMED_AS_REGISTERED = (
-    network.MDAFNet,
-    unet.ResBlockEncoder,
-    msde.MSDE,
-    dafe.DAFE,
-    *MDAFNET_BLOCKS,
-    SFEDETR,
-    backbone.MMIRResNet18,
-    isd.ISDNet,
-    neck.MMIRHybridEncoder,
-    neck.MMIRHybridEncoderP2,
-    neck.SFEFPN,
-    decoder.SFEDETRDecoder,
-    head.SFEDETRHead,
-    *blocks.BLOCKS,
-)
-PARTS: dict[str, type[nn.Module]] = {
-    "ResBlockHead": unet.ResBlockDecoder,
-    **{part.__name__: part for part in _NAMED_AS_REGISTERED},
-}
+NETWORKS: list[Network] = [
+    importlib.import_module(f"mmir_plugin.nn.{path.parent.name}.parts").NETWORK
+    for path in sorted(Path(__file__).parent.glob("*/parts.py"))
+]
+PARTS = {name: part for each in NETWORKS for name, part in {**each.parts, **each.blocks}.items()}
 _NORMS = ("BN", "BN2d", "SyncBN", "GN")
 
 Lookup = Callable[[str], type[nn.Module]]

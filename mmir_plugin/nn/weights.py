@@ -8,11 +8,11 @@ from typing import Any
 
 import safetensors.torch
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
-from mmir_plugin.data.card import KEY, Card
-from mmir_plugin.data.shipped import PACKED, model_path
 from mmir_plugin.errors import InputError, listing
+from mmir_plugin.zoo.card import KEY, Card
+from mmir_plugin.zoo.shipped import PACKED, model_path
 
 TRAINING_ONLY = "dense_head."
 _MAY_BE_ABSENT = ("num_batches_tracked", "box_rules")
@@ -83,6 +83,17 @@ def weights_in(checkpoint: Mapping[str, Any]) -> dict[str, Tensor]:
         for name, value in weights.items()
         if isinstance(value, Tensor)
     }
+
+
+def meta_in(checkpoint: Mapping[str, Any]) -> dict[str, Any]:
+    meta = checkpoint.get("meta")
+    return meta if isinstance(meta, dict) else {}
+
+
+def load_weights(network: nn.Module, checkpoint: Mapping[str, Any]) -> None:
+    weights = weights_in(checkpoint)
+    require_fit(weights, network.state_dict())
+    network.load_state_dict(weights, strict=False)  # `require_fit` knows what may differ
 
 
 def misfits(weights: Mapping[str, Tensor], expected: Mapping[str, Tensor]) -> dict[str, str]:

@@ -7,9 +7,9 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageDraw
 
-from mmir_plugin.data.draw import Colour
-from mmir_plugin.data.images import read_image
 from mmir_plugin.data.intensity import scale_intensity
+from mmir_plugin.data.media.draw import Colour
+from mmir_plugin.data.media.images import read_image
 from mmir_plugin.report.run import Scene
 
 # As in the MDAFNet paper's Fig. 5.

@@ -10,7 +10,7 @@ from mmir_plugin.errors import InputError
 from mmir_plugin.nn.mdafnet.losses import MapLoss, pooled_iou_loss, sls_loss
 
 
-class _BinaryLoss(nn.Module):
+class BinaryLoss(nn.Module):
     """Scores one map of one logit, or of a background and a target logit."""
 
     def __init__(self, function: MapLoss, loss_weight: float, loss_name: str) -> None:
@@ -36,11 +36,14 @@ class _BinaryLoss(nn.Module):
         valid = (labels != ignore_index).float()
         if weight is not None:  # a pixel sampler's choice
             valid = valid * (weight.reshape(logits.shape) > 0)
-        return self.loss_weight * self.function(logits, (labels > 0) * valid, valid)
+        return self.of_maps(logits, (labels > 0) * valid, valid)
+
+    def of_maps(self, logits: Tensor, target: Tensor, valid: Tensor) -> Tensor:
+        return self.loss_weight * self.function(logits, target, valid)
 
 
 @MODELS.register_module()
-class SLSLoss(_BinaryLoss):
+class SLSLoss(BinaryLoss):
     """The scale and location sensitive loss."""
 
     def __init__(self, loss_weight: float = 1.0, loss_name: str = "loss_sls") -> None:
@@ -48,7 +51,7 @@ class SLSLoss(_BinaryLoss):
 
 
 @MODELS.register_module()
-class PooledIoULoss(_BinaryLoss):
+class PooledIoULoss(BinaryLoss):
     """The whole batch's IoU loss plus cross-entropy, for training on crops that may be empty."""
 
     def __init__(

@@ -13,42 +13,21 @@ from mmseg.registry import MODELS
 from mmseg.structures import SegDataSample
 from torch import Tensor, nn
 
-from mmir_plugin.engine.adapters import Part, StrictWeights, freeze_statistics
+from mmir_plugin.engine.adapters import Part, StrictWeights, freeze_statistics, register_networks
 from mmir_plugin.nn.compiling import compilable
-from mmir_plugin.nn.mdafnet import dafe, msde, network, unet
+from mmir_plugin.nn.mdafnet import network, unet
 from mmir_plugin.nn.mdafnet.augment import join_crops
 from mmir_plugin.nn.mdafnet.gates import ChannelGate
 from mmir_plugin.nn.mdafnet.losses import supervise
-from mmir_plugin.nn.parts import MDAFNET_BLOCKS
-from mmir_plugin.seg.metric import target_probability
+from mmir_plugin.seg.losses import BinaryLoss
+from mmir_plugin.seg.metrics import target_probability
+from mmir_plugin.zoo.tasks import SEGMENTATION
 
 IGNORED = 255
 
-for block in MDAFNET_BLOCKS:
-    MODELS.register_module(module=block)
-
-
-class _SegPart(Part):
-    registry = MODELS
-
 
 @MODELS.register_module()
-class ResBlockEncoder(_SegPart, unet.ResBlockEncoder, BaseModule):
-    pass
-
-
-@MODELS.register_module()
-class MSDE(_SegPart, msde.MSDE, BaseModule):
-    pass
-
-
-@MODELS.register_module()
-class DAFE(_SegPart, dafe.DAFE, BaseModule):
-    pass
-
-
-@MODELS.register_module()
-class ResBlockHead(_SegPart, unet.ResBlockDecoder, BaseModule):
+class ResBlockHead(Part, unet.ResBlockDecoder, BaseModule):
     """The decoder, with its five supervised outputs.
 
     Args:
@@ -57,6 +36,7 @@ class ResBlockHead(_SegPart, unet.ResBlockDecoder, BaseModule):
         threshold: The probability above which a pixel is a target.
     """
 
+    registry = MODELS
     num_classes, out_channels, align_corners = 2, 1, False
 
     def __init__(
@@ -87,9 +67,13 @@ class ResBlockHead(_SegPart, unet.ResBlockDecoder, BaseModule):
         return supervise(outputs, target, valid, self._map_loss, warmup)
 
     def _map_loss(self, logits: Tensor, target: Tensor, valid: Tensor) -> Tensor:
-        labels = torch.where(valid > 0, target, IGNORED).long()[:, 0]
-        terms = [loss(logits, labels, ignore_index=IGNORED) for loss in self.loss_decode]
-        return torch.stack(terms).sum()
+        def term(loss: nn.Module) -> Tensor:
+            if isinstance(loss, BinaryLoss):
+                return loss.of_maps(logits, target, valid)
+            labels = torch.where(valid > 0, target, IGNORED).long()[:, 0]  # as a stock loss wants
+            return loss(logits, labels, ignore_index=IGNORED)
+
+        return torch.stack([term(loss) for loss in self.loss_decode]).sum()
 
 
 @MODELS.register_module()
@@ -169,3 +153,6 @@ class IRSTDTTAModel(BaseTTAModel):
             views[0].seg_logits, views[0].pred_sem_seg = PixelData(data=mean), PixelData(data=mask)
         # The first view is the unflipped one, so its ground truth is too.
         return [views[0] for views in data_samples_list]
+
+
+register_networks(SEGMENTATION, MODELS, globals())

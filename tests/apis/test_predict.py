@@ -15,12 +15,12 @@ import torch
 from PIL import Image
 from pycocotools.coco import COCO
 
-from mmir_plugin.apis.model import Model, Prediction
-from mmir_plugin.apis.outputs import Outputs
 from mmir_plugin.apis.predict import predict
-from mmir_plugin.data.card import Card
 from mmir_plugin.deploy.pytorch import PyTorchRuntime
 from mmir_plugin.errors import InputError
+from mmir_plugin.inference.model import Model, Prediction
+from mmir_plugin.inference.writers import Outputs
+from mmir_plugin.zoo.card import Card
 from tests.helpers import mmir, mmir_error, mmir_json
 from tests.videos import damage_jpeg, decode_video, write_video
 

@@ -32,8 +32,11 @@ def out(tmp_path):
     return tmp_path / "predictions"
 
 
-def test_published_predictions_on_nuaa_sirst(real_data, caplog):
-    predictions = real_data("predictions/sirst-50_50-resunet")
+def test_another_projects_predictions_on_nuaa_sirst(real_data, caplog):
+    predictions = real_data(
+        "predictions/sirst-50_50-resunet",
+        what="one outside ResUNet's masks, which are not part of NUAA-SIRST, as",
+    )
     result = score_irstd(predictions, real_data("NUAA-SIRST"), lists="50_50")
     figures = [round(result[name], 3) for name in ("IoU", "nIoU", "Pd", "Fa")]
     assert figures == [75.893, 78.985, 95.057, 37.456]

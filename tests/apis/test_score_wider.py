@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mmir_plugin.apis.score_wider import score_wider
-from mmir_plugin.data.wider_results import read_detections, read_ground_truth, write_detections
+from mmir_plugin.data.results.wider import read_detections, read_ground_truth, write_detections
 from mmir_plugin.errors import InputError
 from tests.detection_cases import write_wider_truth
 
@@ -32,7 +32,10 @@ def out(tmp_path):
 
 
 def test_retinaface_gets_its_published_figures_with_no_toolbox(real_data, tmp_path):
-    archive = real_data("predictions/wider-val-retinaface-mnet025.tar.gz")
+    archive = real_data(
+        "predictions/wider-val-retinaface-mnet025.tar.gz",
+        what="what Pytorch_Retinaface's MobileNet0.25 writes for WIDER FACE's validation set, as",
+    )
     subprocess.run(["tar", "xzf", archive, "-C", tmp_path], check=True)
     program = (
         "import sys, mmir_command\n"

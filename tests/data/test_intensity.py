@@ -8,10 +8,10 @@ from hypothesis import strategies as st
 from hypothesis.extra import numpy as arrays
 from scipy.ndimage import binary_dilation, gaussian_filter
 
-from mmir_plugin.data.images import read_image, to_three_channels
 from mmir_plugin.data.intensity import scale_intensity
 from mmir_plugin.data.irstd import find_samples
-from mmir_plugin.data.masks import read_mask
+from mmir_plugin.data.irstd.masks import read_mask
+from mmir_plugin.data.media.images import read_image, to_three_channels
 from mmir_plugin.errors import InputError
 
 DEEPER = {

@@ -3,7 +3,7 @@ import pytest
 from pycocotools.coco import COCO
 from scipy import ndimage
 
-from mmir_plugin.data.images import read_image
+from mmir_plugin.data.media.images import read_image
 from mmir_plugin.data.synthetic_faces import write_face_scenes
 from mmir_plugin.errors import InputError
 

@@ -8,8 +8,8 @@ import pytest
 import torch
 from mmengine.registry import MODELS
 
-from mmir_plugin.apis.configs import load_config
 from mmir_plugin.packages import installed
+from mmir_plugin.toolbox.configs import load_config
 from tests.helpers import write_config
 
 needs_onnx_runtime = pytest.mark.skipif(

@@ -3,8 +3,8 @@ import stat
 
 import pytest
 
-from mmir_plugin.data.card import Card
 from mmir_plugin.deploy import cache
+from mmir_plugin.zoo.card import Card
 
 CARD = Card("segmentation", None, ["two\nlines"], [0] * 3, [1] * 3, None, None, 0.5)
 CONVERSION = cache.Conversion(CARD, b"\n\x00network\n" * 100)

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 import torch
 
-from mmir_plugin.apis.load import open_runtime
 from mmir_plugin.deploy.cuda import MOST_GRAPHS, STEADY_CALLS, CudaGraphRuntime
 from mmir_plugin.deploy.verify import difference
+from mmir_plugin.inference.load import open_runtime
 from tests.deploy.cases import images
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs CUDA")

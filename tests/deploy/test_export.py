@@ -10,9 +10,9 @@ import torch
 from mmseg.registry import MODELS
 
 from mmir_plugin import load_model
-from mmir_plugin.apis.load import open_runtime
-from mmir_plugin.data.images import read_image
+from mmir_plugin.data.media.images import read_image
 from mmir_plugin.errors import InputError
+from mmir_plugin.inference.load import open_runtime
 from tests.deploy.cases import both_runtimes, images, imported_by, needs_onnx_runtime, untrained
 from tests.helpers import SMALL_MDAFNET, mmir_error, mmir_json
 

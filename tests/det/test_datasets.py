@@ -76,8 +76,8 @@ def test_voc_splits_number_their_classes_alike(tmp_path):
         MMIRVocDataset(tmp_path, "test")
 
 
-def test_published_scut_head_faults(real_data, caplog):
-    images = infos(SCUTHeadDataset(real_data("SCUT-HEAD-sample")))
+def test_published_scut_head_faults(faulty_heads, caplog):
+    images = infos(SCUTHeadDataset(faulty_heads))
     assert len(images) == 10
     assert sum(len(image["instances"]) for image in images) == 337 - 3  # <object>s, less sizeless
     for image in images:
@@ -87,10 +87,13 @@ def test_published_scut_head_faults(real_data, caplog):
         assert count in caplog.text
 
 
-def test_published_wider_face_sample(real_data):
-    images = infos(MMIRWiderFaceDataset(real_data("WIDER_FACE-sample"), "train"))
+def test_published_wider_face(wider_faces):
+    images = infos(MMIRWiderFaceDataset(wider_faces, "train"))
     faces = [len(image["instances"]) for image in images]
-    assert (len(faces), min(faces)) == (40, 0)
+    assert (len(faces), min(faces)) == (
+        len(list(wider_faces.glob("WIDER_train/images/*/*.jpg"))),
+        0,
+    )
     assert max(faces) > 1960
 
 

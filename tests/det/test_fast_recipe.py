@@ -5,10 +5,11 @@ import torch
 from mmdet.apis import init_detector
 
 from mmir_plugin import config_path
-from mmir_plugin.apis.configs import add_validation, load_config
 from mmir_plugin.apis.summary import summarize_config
 from mmir_plugin.nn.sfe_detr.mosaic import Mosaic
 from mmir_plugin.nn.weights import read_checkpoint
+from mmir_plugin.toolbox.configs import load_config
+from mmir_plugin.toolbox.overrides import add_validation
 from tests.helpers import SMALL_DETECTOR, mmir, mmir_error, mmir_json, with_data, write_config
 
 CUT_DOWN = """
@@ -33,7 +34,7 @@ def trained(config):
     grids, join = [], Mosaic.join
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(Mosaic, "join", lambda *args: grids.append(args[0].grid) or join(*args))
-        outcome = mmir("train", config, "--val-share", 0.25)
+        outcome = mmir("train", config, "--val-share", 0.25, "--verbose")
     assert outcome.status == 0, outcome.err
     return config.with_name("run"), outcome.out, grids
 

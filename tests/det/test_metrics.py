@@ -123,8 +123,8 @@ def test_a_run_that_cannot_be_scored_still_writes_its_submission(tmp_path, has_t
     assert "earlier run" in warnings[-1]
 
 
-def test_saved_detections_score_as_the_run_did_on_scut_head(real_data, tmp_path):
-    root = real_data("SCUT-HEAD-sample")
+def test_saved_detections_score_as_the_run_did_on_scut_head(faulty_heads, tmp_path):
+    root = faulty_heads
     dataset = SCUTHeadDataset(root, "test")
     torch.manual_seed(0)
     data = [dataset.get_data_info(index) for index in range(len(dataset))]

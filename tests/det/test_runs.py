@@ -9,9 +9,9 @@ import torch
 from mmdet.apis import init_detector
 
 from mmir_plugin import config_path
-from mmir_plugin.apis.load import open_runtime
-from mmir_plugin.data.card import KEY, Card
+from mmir_plugin.inference.load import open_runtime
 from mmir_plugin.nn import parts
+from mmir_plugin.zoo.card import KEY, Card
 from tests.helpers import SMALL_DETECTOR, mmir, mmir_error, mmir_json, write_config
 
 
@@ -119,23 +119,25 @@ def weights(path):
 @pytest.mark.slow
 @pytest.mark.parametrize("model", ["sfe_detr", "rtdetr_r18"])
 @pytest.mark.parametrize(
-    ("name", "folder"), [("scut_head", "SCUT-HEAD-sample"), ("widerface", "WIDER_FACE-sample")]
+    ("name", "data", "images"),
+    [("scut_head", "faulty_heads", 10), ("widerface", "wider_faces", 40)],
 )
-def test_train_resume_and_test_on_the_published_files(real_data, tmp_path, model, name, folder):
+def test_train_resume_and_test_on_the_published_files(request, tmp_path, model, name, data, images):
     text = SMALL_DETECTOR + "train_dataloader['batch_size'] = 8\n"
+    text += f"for x in (train_dataloader, test_dataloader): x['dataset']['indices'] = {images}\n"
     config = write_config(tmp_path / "small.py", f"sfe_detr/{model}_{name}.py", text)
-    common = ("--data-root", real_data(folder), "--work-dir", tmp_path)
+    common = ("--data-root", request.getfixturevalue(data), "--work-dir", tmp_path)
     mmir_json("train", config, *common)
     resumed = mmir("train", config, *common, "--resume", "--cfg-options", "train_cfg.max_epochs=2")
     assert resumed.status == 0 and "resumed epoch: 1" in resumed.out
     figures = mmir_json("test", config, tmp_path / "epoch_2.pth", *common)
-    assert figures["images"] == {"scut_head": 10, "widerface": 40}[name]
+    assert figures["images"] == images
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("model", ["sfe_detr", "rtdetr_r18"])
 def test_eight_real_images_can_be_fitted(real_data, tmp_path, model):
     config = config_path(f"sfe_detr/short/fit_{model}.py")
-    common = ("--data-root", real_data("SCUT-HEAD-640"), "--work-dir", tmp_path)
+    common = ("--data-root", real_data("SCUT-HEAD", "SCUT-HEAD-640"), "--work-dir", tmp_path)
     mmir_json("train", config, *common, "--seed", 0, "--amp")
     assert mmir_json("test", config, tmp_path / "epoch_150.pth", *common)["mAP50"] > 90

@@ -10,11 +10,11 @@ from mmengine.registry import RUNNERS
 from torch import nn
 
 from mmir_plugin import load_model
-from mmir_plugin.apis.configs import load_config
-from mmir_plugin.engine import tuning
+from mmir_plugin.engine import fast_training
 from mmir_plugin.engine.device import describe, device_for_run, hand_to_mmengine
-from mmir_plugin.engine.precision import wrapper_for
+from mmir_plugin.engine.optim.precision import wrapper_for
 from mmir_plugin.errors import InputError
+from mmir_plugin.toolbox.configs import load_config
 from tests.helpers import mmir, mmir_error, mmir_json
 
 CUDA, MPS = torch.device("cuda"), torch.device("mps")
@@ -78,7 +78,10 @@ def test_apples_gpu_is_used_only_on_request_and_without_amp(seg_config, monkeypa
 )
 def test_fast_amp_takes_bfloat16_where_the_gpu_has_it(unit, given, dtype):
     config = dict(type="AmpOptimWrapper", optimizer=dict(type="MMIRMuon"), **given)
-    assert tuning.Tuning(on=True, bfloat16=unit).optim_wrapper(config, CUDA).get("dtype") == dtype
+    assert (
+        fast_training.Tuning(on=True, bfloat16=unit).optim_wrapper(config, CUDA).get("dtype")
+        == dtype
+    )
 
 
 def resumed(config, folder, first, then):
@@ -128,9 +131,9 @@ def test_several_gpus_replay_no_graph_and_compile_no_syncbn(
         device=CUDA,
         distributed=distributed,
         model=nn.Sequential(norm(2)),
-        tuning=tuning.Tuning(on=True, compile=True),
+        tuning=fast_training.Tuning(on=True, compile=True),
     )
-    compiler = tuning._compiler_for(runner, {})
+    compiler = fast_training._compiler_for(runner, {})
     assert bool(compiler) == compiled
     assert bool(compiler and compiler.arguments["options"]["triton.cudagraphs"]) == graphs
 

@@ -8,8 +8,8 @@ import pytest
 import torch
 from PIL import Image
 
-from mmir_plugin.data.card import KEY, Card
 from mmir_plugin.nn import parts
+from mmir_plugin.zoo.card import KEY, Card
 from tests.helpers import mmir_error, mmir_json
 
 FIGURES = ("IoU", "nIoU", "Pd", "Fa", "F1", "targets", "protocol", "input_size", "threshold")
@@ -105,7 +105,8 @@ def test_a_seed_repeats_a_run_and_another_does_not(seg_config, tmp_path):
 def test_validation_comes_from_the_training_list_whatever_the_seed(seg_config, scenes, tmp_path):
     from mmengine.registry import DATASETS
 
-    from mmir_plugin.apis.configs import add_validation, load_config
+    from mmir_plugin.toolbox.configs import load_config
+    from mmir_plugin.toolbox.overrides import add_validation
 
     config = load_config(seg_config)
     add_validation(config, 0.25)

@@ -9,8 +9,11 @@ model = dict(
     decode_head=dict(loss_decode=dict(pixel_weight=300)),
 )
 train_pipeline = _base_.train_pipeline
-train_pipeline[2].update(size=256, aimed=0.6)
-train_pipeline.insert(3, dict(type="RandomFlip", prob=0.5))
+steps = {step["type"]: step for step in train_pipeline}
+steps["AimedCrop"].update(size=256, aimed=0.6)
+train_pipeline.insert(
+    train_pipeline.index(steps["GainAndOffset"]), dict(type="RandomFlip", prob=0.5)
+)
 train_dataloader = dict(batch_size=2, dataset=dict(times=2, dataset=dict(pipeline=train_pipeline)))
 
 train_cfg = dict(max_epochs=13)

@@ -4,7 +4,8 @@ _base_ = "stage3_wide_views.py"
 
 model = dict(decode_head=dict(loss_decode=dict(pixel_weight=600)))
 train_pipeline = [step for step in _base_.train_pipeline if step["type"] != "RandomFlip"]
-train_pipeline[2].update(size=512, zoom=None)
+steps = {step["type"]: step for step in train_pipeline}
+steps["AimedCrop"].update(size=512, zoom=None)
 train_dataloader = dict(batch_size=1, dataset=dict(times=1, dataset=dict(pipeline=train_pipeline)))
 
 train_cfg = dict(max_epochs=2)

@@ -4,7 +4,8 @@ _base_ = "stage1_small_crops.py"
 
 model = dict(norm_eval=True)
 train_pipeline = _base_.train_pipeline
-train_pipeline[2]["size"] = 256
+steps = {step["type"]: step for step in train_pipeline}
+steps["AimedCrop"]["size"] = 256
 train_dataloader = dict(batch_size=2, dataset=dict(pipeline=train_pipeline))
 
 train_cfg = dict(max_epochs=1)

@@ -5,9 +5,10 @@ _base_ = "../../_base_/fast_recipe.py"
 size = (512, 640)
 model = dict(bbox_head=dict(num_classes=4))
 train_pipeline, test_pipeline = _base_.train_pipeline, _base_.test_pipeline
-train_pipeline[3].update(size=size, hsv=(0, 0, 0.4))
-test_pipeline[2].update(size=size)
-tta_pipeline = [*test_pipeline[:-2], _base_.flips]
+steps = {step["type"]: step for step in train_pipeline + test_pipeline}
+steps["SFEDETRMosaic"].update(size=size, hsv=(0, 0, 0.4))
+steps["ResizeFrame"].update(size=size)
+tta_pipeline = [steps.get(step["type"], step) for step in _base_.tta_pipeline]
 
 data_root = "data/HIT-UAV/normal_xml"
 source = dict(type="MMIRVocDataset", data_root=data_root, one_based=False)

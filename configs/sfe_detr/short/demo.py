@@ -5,9 +5,10 @@ _base_ = "../sfe_detr_custom.py"
 size = (96, 96)
 model = dict(decoder=dict(num_queries=30), bbox_head=dict(num_denoising=12))
 train_pipeline, test_pipeline = _base_.train_pipeline, _base_.test_pipeline
-train_pipeline[3].update(size=size, scale=(0.9, 1.1), hsv=(0.0, 0.0, 0.0))
-test_pipeline[2].update(size=size)
-tta_pipeline = [*test_pipeline[:-2], _base_.flips]
+steps = {step["type"]: step for step in train_pipeline + test_pipeline}
+steps["SFEDETRAugment"].update(size=size, scale=(0.9, 1.1), hsv=(0.0, 0.0, 0.0))
+steps["ResizeFrame"].update(size=size)
+tta_pipeline = [steps.get(step["type"], step) for step in _base_.tta_pipeline]
 train_dataloader = dict(
     batch_size=4, num_workers=0, persistent_workers=False, dataset=dict(pipeline=train_pipeline)
 )

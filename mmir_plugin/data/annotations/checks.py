@@ -12,7 +12,7 @@ from PIL.JpegImagePlugin import JpegImageFile
 from tqdm import tqdm
 
 from mmir_plugin.data.annotations.records import AnnotatedImage, Box
-from mmir_plugin.data.images import image_size, read_image
+from mmir_plugin.data.media.images import image_size, read_image
 from mmir_plugin.errors import InputError, listing
 
 logger = logging.getLogger(__name__)

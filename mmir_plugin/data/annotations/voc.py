@@ -9,8 +9,8 @@ from tqdm import tqdm
 
 from mmir_plugin.data.annotations.checks import class_names, log_fault
 from mmir_plugin.data.annotations.records import AnnotatedImage, Box, numbers
-from mmir_plugin.data.images import IMAGE_SUFFIXES
 from mmir_plugin.data.lists import read_list
+from mmir_plugin.data.media.images import IMAGE_SUFFIXES
 from mmir_plugin.errors import InputError, listing
 
 _CORNERS = ("xmin", "ymin", "xmax", "ymax")

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from mmir_plugin.data.annotations.checks import log_fault
 from mmir_plugin.data.annotations.records import AnnotatedImage, Box, numbers
-from mmir_plugin.data.images import IMAGE_SUFFIXES
 from mmir_plugin.data.lists import read_list
+from mmir_plugin.data.media.images import IMAGE_SUFFIXES
 from mmir_plugin.errors import InputError
 
 CLASS = "face"

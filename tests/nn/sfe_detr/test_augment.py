@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from matplotlib.colors import hsv_to_rgb, rgb_to_hsv
 
-from mmir_plugin.data.resize import resize_image
+from mmir_plugin.data.media.resize import resize_image
 from mmir_plugin.errors import InputError
 from mmir_plugin.nn.sfe_detr.augment import Augmentation, adjust_hsv
 

@@ -1,1 +1,0 @@
-"""`mmir bench`: each tuned path beside its plain one, timed in turns, with their agreement."""

@@ -1,0 +1,83 @@
+"""The table of label formats, through which both training and scoring read boxes."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from mmir_plugin.data.annotations import coco, scut_head, voc, wider
+from mmir_plugin.data.annotations.records import AnnotatedImage
+from mmir_plugin.errors import InputError
+
+
+@dataclass(frozen=True)
+class Source:
+    """Where labels are, and how to read them. A format takes the fields that it has a use for.
+
+    Attributes:
+        path: A data set's folder, or a file of labels.
+        images: The folder that such a file's image names start from.
+        partition: SCUT-HEAD's lists, 'published' or 'paper'.
+        one_based: Whether a VOC set counts pixels from 1.
+        skip_missing: Whether WIDER FACE's complete labels may serve a part of its images.
+    """
+
+    path: Path
+    split: str = "train"
+    images: Path = Path()
+    partition: str = "published"
+    one_based: bool = True
+    skip_missing: bool = False
+
+
+class Labels(NamedTuple):
+    """
+    Attributes:
+        classes: Gives the names in the order that numbers them, which may read the other splits.
+        category_ids: The format's own number for each class, if it has any.
+    """
+
+    images: list[AnnotatedImage]
+    classes: Callable[[], list[str]]
+    category_ids: dict[str, int] | None = None
+
+
+class Format(NamedTuple):
+    is_at: Callable[[Path], bool]
+    read: Callable[[Source], Labels]
+
+
+def _coco(source: Source) -> Labels:
+    images, ids = coco.read_coco(source.path, source.images)
+    return Labels(images, lambda: list(ids), ids)
+
+
+def _scut_head(source: Source) -> Labels:
+    images = scut_head.read_scut_head(source.path, source.split, source.partition)
+    return Labels(images, lambda: [scut_head.CLASS])
+
+
+def _wider(source: Source) -> Labels:
+    images = wider.read_wider(source.path, source.split, skip_missing=source.skip_missing)
+    return Labels(images, lambda: [wider.CLASS])
+
+
+def _voc(source: Source) -> Labels:
+    folder = voc.VocFolder(source.path, one_based=source.one_based)
+    return Labels(folder.read(folder.ids(source.split)), folder.class_names)
+
+
+FORMATS = {
+    "coco": Format(Path.is_file, _coco),
+    "scut-head": Format(lambda root: any(root.glob("SCUT_HEAD_Part_*")), _scut_head),
+    "wider": Format(lambda root: (root / "wider_face_split").is_dir(), _wider),
+    "voc": Format(Path.is_dir, _voc),  # last: its reader says what any other folder lacks
+}
+
+
+def read_labels(source: Source, name: str | None = None) -> Labels:
+    """In the format of this name, or else in the first that is found at the source's path."""
+    name = name or next((name for name in FORMATS if FORMATS[name].is_at(source.path)), None)
+    if name is None:
+        raise InputError(f"{source.path} does not exist: give a COCO file or a data set's folder")
+    return FORMATS[name].read(source)

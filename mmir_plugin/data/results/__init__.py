@@ -1,0 +1,1 @@
+"""Predictions as they are decoded, saved and read back."""

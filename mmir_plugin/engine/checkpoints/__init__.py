@@ -1,0 +1,1 @@
+"""Saving, resuming and loading, and the model card that goes with the weights."""

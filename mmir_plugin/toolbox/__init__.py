@@ -1,0 +1,1 @@
+"""Working with OpenMMLab's configs, models and scripts."""

@@ -1,0 +1,1 @@
+"""The model card, the two tasks, and the trained models inside the package."""

@@ -1,0 +1,74 @@
+import numpy as np
+import pytest
+import tifffile
+from PIL import Image
+
+from mmir_plugin.data.irstd.masks import read_mask, read_probability
+from mmir_plugin.errors import InputError
+
+TARGET = np.zeros((8, 12), bool)
+TARGET[2:4, 6:10] = True
+
+
+def save(folder, pixels, dtype):
+    tifffile.imwrite(folder / "mask.tif", np.asarray(pixels, dtype))
+    return folder / "mask.tif"
+
+
+@pytest.mark.parametrize(
+    ("dtype", "value"),
+    [
+        ("?", 1),
+        ("u1", 1),
+        ("u1", 255),
+        ("u2", 1),
+        ("u2", 255),
+        ("u2", 65535),
+        ("f4", 1),
+        ("f8", 255),
+    ],
+)
+def test_every_depth_gives_the_same_mask(tmp_path, dtype, value):
+    path = save(tmp_path, TARGET * value, dtype)
+    np.testing.assert_array_equal(read_mask(path), TARGET, strict=True)
+    np.testing.assert_array_equal(read_probability(path), TARGET.astype("f4"), strict=True)
+
+
+@pytest.mark.parametrize("mode", ["P", "RGB", "RGBA"])
+@pytest.mark.parametrize("colour", [(255, 255, 255), (128, 0, 0), (0, 0, 255), (1, 1, 1)])
+def test_any_colour_on_black_is_a_target(tmp_path, colour, mode):
+    image = Image.fromarray(TARGET.astype(np.uint8))
+    image.putpalette([0, 0, 0, *colour])
+    image.convert(mode).save(tmp_path / "mask.png")
+    np.testing.assert_array_equal(read_mask(tmp_path / "mask.png"), TARGET)
+
+
+def test_soft_masks_are_cut_at_half_the_scale_not_half_their_peak(tmp_path):
+    assert read_mask(save(tmp_path, [[0, 127, 128]], "u1")).tolist() == [[False, False, True]]
+    assert not read_mask(save(tmp_path, [[0, 90, 127]], "u1")).any()
+
+
+def test_another_size_is_resized(tmp_path):
+    np.testing.assert_array_equal(
+        read_mask(save(tmp_path, TARGET, "u1"), (4, 6)), TARGET[1::2, 1::2]
+    )
+
+
+@pytest.mark.parametrize(
+    ("dtype", "values", "scale"),
+    [
+        ("u1", [0, 51, 200], 255),
+        ("u2", [0, 9000, 60000], 65535),
+        ("u2", [0, 3, 200], 65535),
+        ("f4", [0, 0.01, 0.3], 1),
+    ],
+)
+def test_probabilities_are_not_stretched(tmp_path, dtype, values, scale):
+    probability = read_probability(save(tmp_path, [values], dtype))
+    np.testing.assert_allclose(probability, np.array([values]) / scale, rtol=1e-6)
+
+
+@pytest.mark.parametrize("value", [-3, np.nan])
+def test_logits_and_nan_are_refused(tmp_path, value):
+    with pytest.raises(InputError, match=r"mask\.tif.*sigmoid"):
+        read_probability(save(tmp_path, [[value, 1]], "f4"))

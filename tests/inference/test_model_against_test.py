@@ -1,0 +1,45 @@
+"""Prediction from a checkpoint's card gives what `mmir test` gives from its config."""
+
+import json
+
+import numpy as np
+import pytest
+
+from mmir_plugin import load_model
+from mmir_plugin.data.irstd.masks import read_mask
+from mmir_plugin.metrics.boxes import corners_to_sizes
+from tests.helpers import mmir, mmir_json
+
+
+def test_masks_and_their_figures(seg_config, seg_checkpoint, scenes, tmp_path):
+    tested = mmir_json("test", seg_config, seg_checkpoint, "--out", tmp_path / "test")
+    assert mmir("predict", seg_checkpoint, scenes / "images", "--out", tmp_path / "p").status == 0
+    scored = mmir_json(
+        "score", "irstd", tmp_path / "p/masks", "--data-root", scenes, "--split", "test"
+    )
+    assert tested["IoU"] > 0
+    for figure in ("IoU", "nIoU", "Pd", "Fa"):
+        assert scored[figure] == tested[figure]
+    for path in (tmp_path / "test/masks").iterdir():
+        assert (read_mask(tmp_path / "p/masks" / path.name) == read_mask(path)).all()
+
+
+def test_boxes_and_their_figures(det_config, det_checkpoint, faces, tmp_path):
+    tested = mmir_json("test", det_config, det_checkpoint, "--out", tmp_path / "test")
+    expected = json.loads((tmp_path / "test/detections.json").read_text())
+    images = json.loads((faces / "test.json").read_text())["images"]
+    paths = [next(faces.rglob(image["file_name"])) for image in images]
+
+    predictions = load_model(det_checkpoint, threshold=0, tile=0)(paths)
+    found = [box for prediction in predictions for box in prediction.detections]
+    boxes = corners_to_sizes(np.array([box["box"] for box in found]))
+    np.testing.assert_allclose(boxes, [box["bbox"] for box in expected], atol=1e-3)
+    assert [box["score"] for box in found] == pytest.approx(
+        [box["score"] for box in expected], abs=1e-5
+    )
+
+    outcome = mmir("predict", det_checkpoint, *paths, "--out", tmp_path / "p", "--threshold", 0)
+    assert outcome.status == 0
+    results = tmp_path / "p/results.jsonl"
+    scored = mmir_json("score", "boxes", results, "--annotations", faces / "test.json")
+    assert scored["mAP50"] == pytest.approx(tested["mAP50"]) and tested["mAP50"] > 0
