@@ -34,6 +34,7 @@ setup(
     install_requires=[
         "av",
         "faster-coco-eval>=1.8",
+        "filelock",
         "imagecodecs",
         "jinja2",
         "matplotlib",

@@ -29,7 +29,8 @@ from mmir_plugin.apis import runs
 from mmir_plugin.data.synthetic import write_infrared_scenes
 from mmir_plugin.data.synthetic_faces import write_face_scenes
 from mmir_plugin.inference.load import open_runtime
-from mmir_plugin.toolbox.configs import load_config, sections
+from mmir_plugin.nested import sections
+from mmir_plugin.toolbox.configs import load_config
 from tests.data.annotations.writers import write_image, write_voc
 from tests.detection_cases import write_wider_truth
 from tests.helpers import mmir

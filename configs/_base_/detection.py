@@ -3,7 +3,7 @@
 _base_ = "runtime.py"
 
 default_scope = "mmdet"
-size = (640, 640)
+size = pipeline_size = (640, 640)  # a config of yours sets `size` alone
 
 train_pipeline = [
     dict(type="LoadFrame"),

@@ -2,7 +2,7 @@
 
 _base_ = "scut_head.py"
 
-size = (256, 256)
+size = pipeline_size = (256, 256)
 train_pipeline, test_pipeline = _base_.train_pipeline, _base_.test_pipeline
 steps = {step["type"]: step for step in train_pipeline + test_pipeline}
 steps["SFEDETRAugment"].update(

@@ -2,6 +2,7 @@
 
 default_scope = "mmseg"
 data_root = "data/IRSTD-1k"
+pipeline_size = None  # so that a `size` in a config of yours sets the training crops
 
 model = dict(
     data_preprocessor=dict(

@@ -111,7 +111,7 @@ def _settings(path: Path) -> dict[str, Any]:
         return {}
     try:
         settings = dict(json.loads(path.read_bytes()))
-    except (ValueError, TypeError) as error:
+    except (ValueError, TypeError, RecursionError) as error:
         raise InputError(f"{path} is damaged: {error}. Download it again.") from error
     if differences := [
         f"{name} is {settings[name]!r}, not {ours!r}"

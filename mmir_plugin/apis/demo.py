@@ -1,5 +1,6 @@
 """The whole job in miniature, on drawn scenes: train, test on unseen scenes, predict."""
 
+import shutil
 from pathlib import Path
 from typing import Any
 
@@ -9,11 +10,13 @@ import mmir_plugin
 from mmir_plugin.apis import runs
 from mmir_plugin.apis.model import load_model
 from mmir_plugin.apis.predict import predict
+from mmir_plugin.data.results.folder import staged
 from mmir_plugin.data.synthetic import write_infrared_scenes
 from mmir_plugin.data.synthetic_faces import write_face_scenes
 from mmir_plugin.packages import installed
 from mmir_plugin.toolbox.configs import load_config
 
+_WRITTEN = ("drawn_scenes", "pictures", "predictions")
 _DEMOS = {
     "mdafnet": ("mdafnet/short/demo.py", write_infrared_scenes),
     "sfe-detr": ("sfe_detr/short/demo.py", write_face_scenes),
@@ -22,18 +25,26 @@ _DEMOS = {
 
 def demo(model: str | None = None, out: Path | None = None) -> dict[str, Any]:
     model = model or ("sfe-detr" if installed("mmdet") and not installed("mmseg") else "mdafnet")
-    out = out or Path("work_dirs/demo", model)
+    if out is None:
+        out = Path("work_dirs/demo", model)
+        for name in _WRITTEN:  # release 0.2.0 kept no list of them
+            shutil.rmtree(out / name, ignore_errors=True)
+        (out / "overview.jpg").unlink(missing_ok=True)
     config_name, write_scenes = _DEMOS[model]
     scenes, pictures = out / "drawn_scenes", out / "pictures"
-    write_scenes(scenes, train=96, test=16, size=128, seed=0)
+    with staged(out, "scenes", [scenes.name], [], overwrite=True) as stage:
+        write_scenes(stage / scenes.name, train=96, test=16, size=128, seed=0)
 
     config = load_config(mmir_plugin.config_path(config_name), {"work_dir": str(out)}, scenes)
     checkpoint = runs.train(config.copy()) / f"epoch_{config.train_cfg.max_epochs}.pth"
-    scores = runs.test(config, checkpoint, out=out / "predictions", show_dir=pictures)
+    scores = runs.test(
+        config, checkpoint, out=out / "predictions", show_dir=pictures, overwrite=True
+    )
 
     unseen = sorted((scenes / "images").glob("test_*"))
     predicted = predict(load_model(checkpoint), unseen, out / "predicted", overwrite=True)
-    _contact_sheet(sorted(Path(predicted["overlays"]).iterdir())[:8], out / "overview.jpg")
+    with staged(out, "overview", [], [], overwrite=True) as stage:
+        _contact_sheet(sorted(Path(predicted["overlays"]).iterdir())[:8], stage / "overview.jpg")
     return {
         **scores,
         "checkpoint": str(checkpoint),

@@ -20,6 +20,7 @@ def export(
     *,
     config: str | Path | None = None,
     queries: int | None = None,
+    overwrite: bool = False,
 ) -> dict[str, Any]:
     """Writes ONNX only if it computes what the checkpoint does. The options are `load_model`'s."""
     source, out = model_file(model), Path(out).expanduser()
@@ -30,7 +31,7 @@ def export(
     if out.exists() and out.samefile(source):
         raise InputError(f"{out} is the checkpoint itself. Choose another name.")
     if not is_export(out):
-        return _pack(source, out, config, queries)
+        return _pack(source, out, config, queries, overwrite)
     require("torch", "onnx", purpose="Exporting")
     runtime = default_runtime()
 
@@ -39,7 +40,7 @@ def export(
 
     network, card = open_network(source, config=config, queries=queries)
     with written_whole(out) as scratch, tqdm(desc="Tracing", total=2, disable=None) as progress:
-        scratch.write_bytes(to_onnx(network, card))
+        scratch.write_bytes(_unless_another(to_onnx(network, card), out, overwrite))
         progress.set_description("Checking")
         progress.update()
         difference = verify(
@@ -58,8 +59,14 @@ def export(
     }
 
 
+def _unless_another(content: bytes, out: Path, overwrite: bool) -> bytes:
+    if out.exists() and not overwrite and out.read_bytes() != content:
+        raise InputError(f"{out} holds another model. Choose another name, or add --overwrite.")
+    return content
+
+
 def _pack(
-    source: Path, out: Path, config: str | Path | None, queries: int | None
+    source: Path, out: Path, config: str | Path | None, queries: int | None, overwrite: bool
 ) -> dict[str, Any]:
     if config is not None:
         raise InputError(f"A {PACKED} file holds our own parts only. With --config, export .onnx.")
@@ -69,5 +76,5 @@ def _pack(
 
     network, card = open_network(source, queries=queries)
     with written_whole(out) as scratch:
-        scratch.write_bytes(pack(network.state_dict(), card))
+        scratch.write_bytes(_unless_another(pack(network.state_dict(), card), out, overwrite))
     return {"export": str(out), "task": card.task, "megabytes": out.stat().st_size / 1e6}

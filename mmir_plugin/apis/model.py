@@ -18,6 +18,7 @@ def load_model(
     threshold: float | None = None,
     tile: int | None = None,
     value_range: tuple[float, float] | None = None,
+    polarity: str = "white-hot",
 ) -> Model:
     """A model to call on paths or arrays. `open_runtime` and `Model` describe the options."""
     opened = open_runtime(
@@ -29,4 +30,4 @@ def load_model(
         plain=plain,
         fast=fast,
     )
-    return Model(opened, threshold=threshold, tile=tile, value_range=value_range)
+    return Model(opened, threshold=threshold, tile=tile, value_range=value_range, polarity=polarity)

@@ -56,6 +56,8 @@ def predict(
             "Make room there, or choose another --out."
         ) from error
 
+    if outputs.kept_earlier:
+        raise InputError(f"No frame could be used, so the last run's results in {out} are kept.")
     if counts["saturated"]:
         logger.warning(
             "%d of %d images filled the detector's queries, so some objects may be missing. Their "

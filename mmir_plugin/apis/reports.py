@@ -6,12 +6,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from mmir_plugin.errors import InputError
+from mmir_plugin.nested import sections
 from mmir_plugin.report.pictures import to_base64
 from mmir_plugin.report.rows import group
-from mmir_plugin.report.run import FILE, Run, load_run
+from mmir_plugin.report.run import FILE, Run, load_run, save_run
 from mmir_plugin.report.tables import warning
-from mmir_plugin.report.write import write_report, write_rows
-from mmir_plugin.toolbox import configs
+from mmir_plugin.report.write import PAGE, report_folder, write_rows
 
 if TYPE_CHECKING:
     from mmengine.runner import Runner
@@ -19,7 +19,9 @@ if TYPE_CHECKING:
 logger = logging.getLogger(__name__)
 
 
-def compare(runs: Sequence[tuple[str, str | Path]], out: str | Path) -> Path:
+def compare(
+    runs: Sequence[tuple[str, str | Path]], out: str | Path, *, overwrite: bool = False
+) -> Path:
     """Sets (name, report folder) pairs side by side, and returns the page's path.
 
     Runs of one name are seeds, unless they were measured differently.
@@ -32,7 +34,9 @@ def compare(runs: Sequence[tuple[str, str | Path]], out: str | Path) -> Path:
     rows = group([(name, load_run(Path(folder))) for name, folder in runs])
     if message := warning(rows):
         logger.warning(message)
-    return write_rows(rows, Path(out))
+    with report_folder(out, folders, overwrite=overwrite) as stage:
+        write_rows(rows, stage)
+    return Path(out, PAGE)
 
 
 def test_with_report(runner: Runner, name: str, folder: Path, *, tta: bool) -> dict[str, Any]:
@@ -43,11 +47,11 @@ def test_with_report(runner: Runner, name: str, folder: Path, *, tta: bool) -> d
             "--report needs IRSTDMetric, SFEDETRMetric or WiderFaceMetric in the config's "
             "test_evaluator. Add the one that fits."
         )
-    folder.mkdir(parents=True, exist_ok=True)  # if it cannot be made, say so before the work
     figures = runner.test()
     if runner.rank == 0:
         run = _merged([metric.assess() for metric in metrics if metric.assess], runner, tta)
-        figures["report"] = str(write_report(name, run, folder))
+        save_run(run, folder)
+        write_rows(group([(name, run)]), folder)
     return figures
 
 
@@ -71,7 +75,7 @@ def _merged(runs: Sequence[Run], runner: Runner, tta: bool) -> Run:
 def _input_size(loader: dict) -> str:
     """Width x height, of each resizing step in the pipeline."""
     sizes = []
-    for step in configs.sections(loader):
+    for step in sections(loader):
         if step.get("type") == "ResizeFrame":
             sizes.append("{1}x{0}".format(*step["size"]))
         elif "Resize" in str(step.get("type")):

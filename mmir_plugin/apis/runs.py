@@ -2,19 +2,29 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from mmir_plugin.data.files import refuse_data_folder
+from mmir_plugin.data.results.folder import stage_in, staged
 from mmir_plugin.errors import InputError
+from mmir_plugin.nested import sections
+from mmir_plugin.report import FILES as REPORT_FILES
 from mmir_plugin.toolbox import overrides
 from mmir_plugin.toolbox.configs import config_mistakes
+from mmir_plugin.zoo.card import KEY, Card
 from mmir_plugin.zoo.shipped import model_path
+from mmir_plugin.zoo.tasks import DETECTION, SEGMENTATION, task_of
 
 if TYPE_CHECKING:
     from mmengine import Config
     from mmengine.runner import Runner
+
+_SAVED = {
+    SEGMENTATION: ("masks", "probabilities", "scores.json"),
+    DETECTION: ("detections.json", "scores.json", "submission", "wider_scores.json"),
+}
 
 
 def train(
@@ -27,9 +37,17 @@ def train(
     val_share: float | None = None,
     plain: bool = False,
     fast: bool = False,
+    size: int | None = None,
+    epochs: int | None = None,
     verbose: bool = False,
 ) -> Path:
     """Trains, and returns the work folder. `resume` is `'auto'` or a checkpoint."""
+    from mmir_plugin.engine.sizes import set_size
+
+    if size is not None:
+        set_size(config, size)
+    if epochs is not None:
+        overrides.set_epochs(config, epochs)
     if plain and fast:
         raise InputError("Give --plain or --fast, not both.")
     if plain or fast:
@@ -67,6 +85,9 @@ def test(
     report: str | Path | None = None,
     report_name: str | None = None,
     heatmaps: int | None = None,
+    size: int | None = None,
+    threshold: float | None = None,
+    overwrite: bool = False,
     verbose: bool = False,
 ) -> dict[str, Any]:
     """Scores a checkpoint on the config's test set.
@@ -80,28 +101,74 @@ def test(
     config.merge_from_dict({"default_hooks.deploy": dict(type="DeployHook", fuse=not plain)})
     if plain:
         config.merge_from_dict({"tuning.path": "plain"})
+    _settle_size(config, size)
+    if threshold is not None:
+        overrides.set_threshold(config, threshold)
     if tta:
         overrides.use_tta(config)
     if protocol == "paper":
         overrides.use_paper_protocol(config)
-    if out:
-        overrides.save_results(config, str(out))
-    if show_dir:
-        overrides.draw_results(config, Path(show_dir).resolve())
-    if heatmaps is not None:
-        overrides.draw_heatmaps(config, heatmaps, show_dir, report)
-    with config_mistakes():
-        runner = _runner(config, device, verbose)
-        dataset = runner.test_loop.dataloader.dataset
-    if show_dir and hasattr(dataset, "get_data_info"):
-        images = (dataset.get_data_info(index).get("img_path") for index in range(len(dataset)))
-        refuse_data_folder(Path(show_dir, "picture"), images)
-    with _memory_advice():
-        if not report:
-            return runner.test()
-        from mmir_plugin.apis.reports import test_with_report
+    with ExitStack() as results:
 
-        return test_with_report(runner, report_name or str(checkpoint), Path(report), tta=tta)
+        def stage(folder: str | Path, kind: str, *names: str) -> Path:
+            """Where to write, so that the files reach `folder` only by the rule for results."""
+            if _is_main_process():
+                claim = staged(Path(folder), kind, names, _test_data(config), overwrite=overwrite)
+                results.enter_context(claim)
+            return stage_in(Path(folder).absolute(), kind)
+
+        if out and str(out).endswith((".pkl", ".pickle")):
+            if Path(out).exists() and not overwrite:
+                raise InputError(f"{out} exists. Choose another name, or add --overwrite.")
+            overrides.dump_results(config, str(out))
+        elif out:
+            overrides.save_results(config, str(stage(out, "test", *_SAVED[task_of(config.model)])))
+        if pictures := show_dir and stage(show_dir, "pictures"):
+            overrides.draw_results(config, pictures)
+        if heatmaps is not None:
+            overrides.draw_heatmaps(config, heatmaps, pictures, report)
+        page = report and stage(report, "report", *REPORT_FILES)
+        with config_mistakes():
+            runner = _runner(config, device, verbose)
+            dataset = runner.test_loop.dataloader.dataset
+        if show_dir and hasattr(dataset, "get_data_info"):
+            infos = [dataset.get_data_info(index) for index in range(len(dataset))]
+            files = [info.get(key) for info in infos for key in ("img_path", "binary_mask_path")]
+            refuse_data_folder(Path(show_dir, "picture"), files)
+        with _memory_advice():
+            if not (report and page):
+                return runner.test()
+            from mmir_plugin.apis.reports import test_with_report
+
+            figures = test_with_report(runner, report_name or str(checkpoint), page, tta=tta)
+    return figures | {"report": str(Path(report, REPORT_FILES[0]))}
+
+
+def _settle_size(config: Config, size: int | None) -> None:
+    from mmir_plugin.engine import sizes
+    from mmir_plugin.engine.checkpoints.resuming import read_anywhere
+    from mmir_plugin.nn.weights import meta_in
+
+    if task_of(config.model).gives_masks:
+        if size is not None:
+            raise InputError("An infrared model is tested at each frame's own size: drop --size.")
+    elif size is not None:
+        sizes.set_size(config, size)
+    elif text := meta_in(read_anywhere(config.load_from, "cpu")).get(KEY):
+        sizes.adopt_size(config, Card.from_json(text, config.load_from).size)
+
+
+def _test_data(config: Config) -> list[Path]:
+    """What tells one test set from another."""
+    found = [part for part in sections(config.test_dataloader) if part.get("data_root")]
+    keys = ("lists", "partition", "split", "ann_file")
+    return [Path(part["data_root"], *(str(part.get(key) or "") for key in keys)) for part in found]
+
+
+def _is_main_process() -> bool:
+    """Before the processes have met."""
+    ranks = (os.environ.get(name) for name in ("RANK", "SLURM_PROCID", "OMPI_COMM_WORLD_RANK"))
+    return next(filter(None, ranks), "0") == "0"
 
 
 def _runner(config: Config, device: str | None, verbose: bool) -> Runner:

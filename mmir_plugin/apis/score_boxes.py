@@ -14,6 +14,7 @@ from mmir_plugin.data.annotations.checks import (
     log_fault,
     with_dont_care_ignored,
 )
+from mmir_plugin.data.annotations.coco import coco_id
 from mmir_plugin.data.annotations.formats import Source, read_labels
 from mmir_plugin.data.annotations.records import AnnotatedImage
 from mmir_plugin.data.results.boxes import Detection, read_results
@@ -35,6 +36,7 @@ def score_boxes(
     partition: str = "published",
     one_based: bool = True,
     report: str | Path | None = None,
+    overwrite: bool = False,
     image_dir: str | Path | None = None,
 ) -> dict[str, Any]:
     """The figures of `SFEDETRMetric`, and its curve under 'pr_curve'.
@@ -59,7 +61,11 @@ def score_boxes(
 
         paths = [Path(image_dir or "", image.path) for image in images]
         run = assess_boxes(evaluation, paths, on_disk=bool(image_dir) or Path(annotations).is_dir())
-        figures["report"] = str(write_report(str(predictions), run, report))
+        figures["report"] = str(
+            write_report(
+                str(predictions), run, report, [predictions, annotations], overwrite=overwrite
+            )
+        )
     return figures
 
 
@@ -85,9 +91,9 @@ def _by_id(saved: Found, images: Sequence[AnnotatedImage]) -> list[list[Detectio
     """An `image_id` may also be the image's file name, with or without its suffix."""
     owners: defaultdict[str, list[int]] = defaultdict(list)
     for index, image in enumerate(images):
-        for alias in {image.path.name, image.path.stem}:
+        for alias in {image.path.name, str(coco_id(image.path.stem))}:
             owners[alias].append(index)
-    owners.update({str(image.id): [index] for index, image in enumerate(images)})
+    owners.update({str(coco_id(image.id)): [index] for index, image in enumerate(images)})
     if unknown := [key for key in saved if len(owners[key]) != 1]:
         raise InputError(
             f"{len(unknown)} image_id values name no single image of the annotations. "

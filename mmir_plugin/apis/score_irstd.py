@@ -11,7 +11,8 @@ import numpy as np
 from tqdm import tqdm
 
 from mmir_plugin.data.irstd import Sample, find_samples, index_images
-from mmir_plugin.data.irstd.masks import read_marks, read_mask, read_probability
+from mmir_plugin.data.irstd.checks import check_faint
+from mmir_plugin.data.irstd.masks import read_marks, read_probability, targets_in
 from mmir_plugin.data.media.images import image_size
 from mmir_plugin.data.media.resize import resize_image, resize_mask
 from mmir_plugin.errors import InputError, listing
@@ -38,6 +39,7 @@ class _Scored:
     prediction_size: tuple[int, ...]
     image_size: tuple[int, ...]
     truth_size: tuple[int, ...]
+    faint_truth: bool
 
 
 def score_irstd(
@@ -50,6 +52,7 @@ def score_irstd(
     threshold: float = 0.5,
     missing_masks: str = "error",
     report: str | Path | None = None,
+    overwrite: bool = False,
 ) -> dict[str, Any]:
     """Scores the files in `pred_dir`, named after the split's images, against the true masks.
 
@@ -60,7 +63,9 @@ def score_irstd(
     check_threshold(threshold)
     if not Path(pred_dir).is_dir():
         raise InputError(f"{pred_dir} is not a folder: give the one that holds the predictions")
-    samples = find_samples(data_root, split, lists=lists, missing_masks=missing_masks)
+    samples = find_samples(
+        data_root, split, lists=lists, missing_masks=missing_masks, may_split=False
+    )
     paths = index_images(Path(pred_dir))
 
     def attempt(sample: Sample) -> _Scored | str:
@@ -82,30 +87,41 @@ def score_irstd(
         if has_maps:
             scored = list(pool.map(reconsider, scored))
 
+    with_targets = sum(bool(item.score.target_found) for item in scored)
+    check_faint([item.sample.mask for item in scored if item.faint_truth], with_targets)
     _warn_of_resizing(scored, protocol)
     frames = [item.score for item in scored]
     figures = summarize(
         frames, protocol=protocol, threshold=threshold, input_size=_input_size(scored)
     )
+    if has_maps and not figures["detected"] + figures["false_pixels"]:
+        logger.warning(
+            "No prediction passes the threshold. Dark files are read as faint probabilities: "
+            "if they are masks, add --threshold 0."
+        )
     if report:
         from mmir_plugin.report.assess import assess_irstd
         from mmir_plugin.report.write import write_report
 
         names, images = [sample.id for sample in samples], [sample.image for sample in samples]
         run = assess_irstd(frames, names, images, figures, has_maps=has_maps)
-        figures["report"] = str(write_report(str(pred_dir), run, report))
+        figures["report"] = str(
+            write_report(str(pred_dir), run, report, [pred_dir, data_root], overwrite=overwrite)
+        )
     return {**figures, "roc": roc(frames) if has_maps else None}
 
 
 def _score(sample: Sample, saved: np.ndarray, protocol: str, threshold: float) -> _Scored:
     own_size = image_size(sample.image)
     size = PAPER_SIZE if protocol == "paper" else own_size
-    truth = read_mask(sample.mask) if sample.mask else np.zeros(own_size, dtype=bool)
+    marks = read_marks(sample.mask) if sample.mask else np.zeros(own_size, np.uint8)
+    truth = targets_in(marks, sample.mask or "")
     marked = saved == 1
     is_mask = bool(np.array_equal(marked, saved != 0))
     prediction = _at_size(marked, size) if is_mask else resize_image(saved, size)
     score = score_frame(prediction, _at_size(_at_size(truth, own_size), size), threshold)
-    return _Scored(sample, score, is_mask, saved.shape, own_size, truth.shape)
+    faint = bool(marks.any() and not truth.any())
+    return _Scored(sample, score, is_mask, saved.shape, own_size, truth.shape, faint)
 
 
 def _at_size(mask: np.ndarray, size: tuple[int, int]) -> np.ndarray:
@@ -139,8 +155,8 @@ def _all_scored(outcomes: Sequence[_Scored | str], pred_dir: str | Path) -> list
         # When nothing could be scored the folder is wrong, and a few names show that well enough.
         named = listing(problems, len(problems)) if scored else listing(problems)
         raise InputError(
-            f"{len(problems)} of {len(outcomes)} images cannot be scored. {pred_dir} must hold a "
-            f"readable file named after each image, all black where nothing was found:{named}"
+            f"{len(problems)} of {len(outcomes)} images cannot be scored. Each needs a sound mask, "
+            f"and a file of its name in {pred_dir}, all black where nothing was found:{named}"
         )
     return scored
 

@@ -19,6 +19,7 @@ def score_wider(
     *,
     partial: bool = False,
     report: str | Path | None = None,
+    overwrite: bool = False,
     data_root: str | Path | None = None,
 ) -> dict[str, Any]:
     """Easy, Medium and Hard AP on the validation set; with `partial`, on the images with a file.
@@ -61,7 +62,9 @@ def score_wider(
         from mmir_plugin.report.write import write_report
 
         run = assess_wider(detections, truth, images)
-        figures["report"] = str(write_report(str(pred_dir), run, report))
+        figures["report"] = str(
+            write_report(str(pred_dir), run, report, [pred_dir], overwrite=overwrite)
+        )
     return figures
 
 

@@ -4,7 +4,10 @@ import argparse
 import contextlib
 import logging
 import os
+import signal
 import sys
+import threading
+from collections.abc import Iterator
 from typing import Any
 
 from mmir_plugin.cli import bench, environment, models, predict, report, runs, score
@@ -24,18 +27,34 @@ def run(arguments: list[str] | None = None) -> int:
 
     as_json = getattr(options, "json", False)
     try:
-        with contextlib.redirect_stdout(sys.stderr if as_json else sys.stdout):
+        with _stopping_cleanly(), contextlib.redirect_stdout(sys.stderr if as_json else sys.stdout):
             result = options.command(options)
+        if result and os.environ.get("RANK", "0") == "0":
+            print(to_json(result) if as_json else _table(result), flush=True)
+    except BrokenPipeError:  # as under `| head`. Python would flush again as it exits.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
     except (InputError, OSError) as error:
         # An error from a loader's worker arrives wrapped in that worker's traceback.
         message = str(error).rpartition(f"{InputError.__name__}: ")[2].strip()
         print(f"mmir: error: {message}", file=sys.stderr)
         return 1
-    except KeyboardInterrupt:
-        return 130
-    if result and os.environ.get("RANK", "0") == "0":
-        print(to_json(result) if as_json else _table(result))
+    except KeyboardInterrupt as stop:
+        return 128 + (stop.args[0] if stop.args else signal.SIGINT)
     return 1 if result and result.get("failed") else 0
+
+
+@contextlib.contextmanager
+def _stopping_cleanly() -> Iterator[None]:
+    """Makes SIGTERM act as Ctrl-C does, which finishes the files that are open."""
+
+    def stop(number: int, frame: Any) -> None:
+        raise KeyboardInterrupt(number)
+
+    with contextlib.ExitStack() as restore:
+        if threading.current_thread() is threading.main_thread():
+            restore.callback(signal.signal, signal.SIGTERM, signal.signal(signal.SIGTERM, stop))
+        yield
 
 
 def _table(result: dict[str, Any]) -> str:

@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 from typing import Any
 
-from mmir_plugin.cli.options import add_command, add_config
+from mmir_plugin.cli.options import add_command, add_config, add_overwrite
 
 
 def add_commands(commands: Any) -> None:
@@ -21,6 +21,7 @@ def add_commands(commands: Any) -> None:
     parser = add_command(commands, "export", _export)
     parser.add_argument("model", metavar="MODEL", help="a checkpoint or a shipped model")
     parser.add_argument("out", type=Path, metavar="OUT", help="NAME.onnx, or NAME.safetensors")
+    add_overwrite(parser)
     parser.add_argument("--config", help="for a model with parts that are not ours")
     parser.add_argument(
         "--queries", type=int, help="detector only: the most objects that one image can yield"
@@ -66,4 +67,10 @@ def _export(options: argparse.Namespace) -> dict[str, Any]:
     """Write a checkpoint as ONNX, checked against it, or as small packed weights."""
     from mmir_plugin.apis.export import export
 
-    return export(options.model, options.out, config=options.config, queries=options.queries)
+    return export(
+        options.model,
+        options.out,
+        config=options.config,
+        queries=options.queries,
+        overwrite=options.overwrite,
+    )

@@ -40,10 +40,17 @@ def add_protocol(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def add_overwrite(parser: Any) -> None:
+    parser.add_argument(
+        "--overwrite", action="store_true", help="replace the results of other inputs too"
+    )
+
+
 def add_report(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--report", metavar="DIR", help="write report.html here, with tables and curves"
     )
+    add_overwrite(parser)
 
 
 class _ConfigOptions(argparse.Action):

@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 from typing import Any
 
-from mmir_plugin.cli.options import add_command
+from mmir_plugin.cli.options import add_command, add_overwrite
 
 
 def add_commands(commands: Any) -> None:
@@ -18,9 +18,7 @@ def add_commands(commands: Any) -> None:
 
     output = parser.add_argument_group("what to write")
     output.add_argument("--out", type=Path, required=True, metavar="DIR", help="for the results")
-    output.add_argument(
-        "--overwrite", action="store_true", help="replace the results of other inputs in DIR"
-    )
+    add_overwrite(output)
     output.add_argument(
         "--probabilities", action="store_true", help="infrared only: 16-bit probability maps too"
     )
@@ -31,6 +29,12 @@ def add_commands(commands: Any) -> None:
 
     search = parser.add_argument_group("what to find")
     search.add_argument("--threshold", type=float, help="in 0..1 (default: the model's)")
+    search.add_argument(
+        "--polarity",
+        choices=["white-hot", "black-hot"],
+        default="white-hot",
+        help="whether hot things are bright (default) or dark",
+    )
     search.add_argument(
         "--tile", type=int, metavar="SIDE", help="0 for no tiles (default: tile large images)"
     )
@@ -73,6 +77,7 @@ def _predict(options: argparse.Namespace) -> dict[str, Any]:
         threshold=options.threshold,
         tile=options.tile,
         value_range=options.range,
+        polarity=options.polarity,
     )
     return predict(
         model,

@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 from typing import Any
 
-from mmir_plugin.cli.options import add_command
+from mmir_plugin.cli.options import add_command, add_overwrite
 
 
 def add_commands(commands: Any) -> None:
@@ -17,6 +17,7 @@ def add_commands(commands: Any) -> None:
         help="a folder written by --report; runs of the same NAME are seeds",
     )
     parser.add_argument("--out", type=Path, required=True, metavar="DIR")
+    add_overwrite(parser)
 
 
 def _named_run(argument: str) -> tuple[str, str]:
@@ -34,4 +35,4 @@ def _report(options: argparse.Namespace) -> dict[str, Any]:
     """Set the reports of several runs or methods side by side. Needs no toolbox."""
     from mmir_plugin.apis.reports import compare
 
-    return {"report": str(compare(options.runs, options.out))}
+    return {"report": str(compare(options.runs, options.out, overwrite=options.overwrite))}

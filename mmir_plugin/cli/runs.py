@@ -27,6 +27,7 @@ def add_commands(commands: Any) -> None:
         metavar="CHECKPOINT",
         help="go on from the work folder's newest whole checkpoint, or from the one given",
     )
+    parser.add_argument("--epochs", type=int, help="the run's length, which its schedule follows")
     parser.add_argument(
         "--val-share",
         type=float,
@@ -50,6 +51,7 @@ def add_commands(commands: Any) -> None:
         help="save the predictions and scores here; a .pkl name gets mmdet's dump",
     )
     parser.add_argument("--show-dir", metavar="DIR", help="save pictures of the results here")
+    parser.add_argument("--threshold", type=float, help="infrared only (default: the model's)")
     parser.add_argument("--tta", action="store_true", help="average over flipped views")
     parser.add_argument("--plain", action="store_true", help="run the trainable form, unfused")
     add_protocol(parser)
@@ -70,6 +72,12 @@ def _add_run_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--work-dir", metavar="DIR", help="where logs and checkpoints go")
     parser.add_argument(
         "--device", help="cpu, cuda, cuda:N or mps; by default cuda if there is one, or else cpu"
+    )
+    parser.add_argument(
+        "--size",
+        type=int,
+        metavar="SIDE",
+        help="a detector's input, or an infrared model's training crops",
     )
     parser.add_argument("--amp", action="store_true", help="use mixed precision")
     parser.add_argument("--verbose", action="store_true", help="show the whole log")
@@ -111,6 +119,8 @@ def _train(options: argparse.Namespace) -> dict[str, Any]:
         val_share=options.val_share,
         plain=options.plain,
         fast=options.fast,
+        epochs=options.epochs,
+        size=options.size,
         verbose=options.verbose,
     )
     return {"work_dir": str(work_dir)}
@@ -133,6 +143,9 @@ def _test(options: argparse.Namespace) -> dict[str, Any]:
         report=options.report,
         report_name=f"{Path(options.config).stem}, {Path(options.checkpoint).stem}",
         heatmaps=options.heatmap,
+        threshold=options.threshold,
+        overwrite=options.overwrite,
+        size=options.size,
         verbose=options.verbose,
     )
 

@@ -78,6 +78,7 @@ def _irstd(options: argparse.Namespace) -> dict[str, Any]:
         threshold=options.threshold,
         missing_masks=options.missing_masks,
         report=options.report,
+        overwrite=options.overwrite,
     )
 
 
@@ -90,6 +91,7 @@ def _wider(options: argparse.Namespace) -> dict[str, Any]:
         options.ground_truth,
         partial=options.partial,
         report=options.report,
+        overwrite=options.overwrite,
         data_root=options.data_root,
     )
 
@@ -105,5 +107,6 @@ def _boxes(options: argparse.Namespace) -> dict[str, Any]:
         partition=options.partition,
         one_based=not options.zero_based,
         report=options.report,
+        overwrite=options.overwrite,
         image_dir=options.images,
     )

@@ -40,6 +40,11 @@ def refuse_data_folder(output: Path, data_files: Iterable[str | Path | None]) ->
         raise InputError(f"{output.parent} holds the data set's own files. Choose another folder.")
 
 
+def require_content(path: str | Path) -> None:
+    if Path(path).is_file() and not Path(path).stat().st_size:
+        raise InputError(f"{path} is empty")
+
+
 def to_json(figures: dict[str, Any]) -> str:
     """Standard JSON, in which an undefined (NaN) figure is null."""
     return json.dumps(_defined(figures), default=float)

@@ -3,6 +3,7 @@
 import io
 import os
 import warnings
+import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -50,7 +51,16 @@ def to_onnx(network: nn.Module, card: Card) -> bytes:
         raise InputError(f"This network needs operators that are not standard ONNX: {custom}.")
     usage = {"preprocessing": _preprocessing(card), "postprocessing": _postprocessing(card)}
     onnx.helper.set_model_props(model, {KEY: card.to_json(), **usage})
-    return model.SerializeToString()
+    return _sealed(model.SerializeToString())
+
+
+def _sealed(content: bytes) -> bytes:
+    """With a last entry that holds the file's length, and the checksum of all before its value."""
+    width = len(f"{0:012} {0:010}")
+    entry = onnx.StringStringEntryProto(key="mmir_checksum", value=" " * width)
+    # Joined messages are read as one.
+    body = content + onnx.ModelProto(metadata_props=[entry]).SerializeToString()[:-width]
+    return body + f"{len(body) + width:012} {zlib.crc32(body):010}".encode()
 
 
 @contextmanager

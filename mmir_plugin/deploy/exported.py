@@ -1,8 +1,10 @@
 """Runs an export in ONNX Runtime or OpenVINO, without PyTorch and with their telemetry off."""
 
 import os
+import re
 import sys
 import threading
+import zlib
 from collections.abc import Iterable, Sequence
 from functools import cache
 from pathlib import Path
@@ -15,6 +17,10 @@ from mmir_plugin.deploy.runtime import INPUT, Shape
 from mmir_plugin.errors import InputError
 from mmir_plugin.packages import how_to_get, installed, require
 from mmir_plugin.zoo.card import KEY, Card
+
+# The key that names such a file, after the last byte of its length, however that is encoded.
+_EXTERNAL_DATA = re.compile(rb"location(?<=[\x00\x08]location)")
+_SEAL = re.compile(rb"(?<=mmir_checksum\x12\x17)(\d{12}) (\d{10})\Z")
 
 
 class OnnxRuntime:
@@ -34,7 +40,8 @@ class OnnxRuntime:
             )
         except Exception as error:  # its exceptions share no narrower base
             raise _unreadable(name, "ONNX Runtime", error) from error
-        self.card = _card(self.session.get_modelmeta().custom_metadata_map.get(KEY), name)
+        text = self.session.get_modelmeta().custom_metadata_map.get(KEY)
+        self.card = _card(text, name, [output.name for output in self.session.get_outputs()])
 
     @raising_memory_error()
     def __call__(self, images: np.ndarray) -> tuple[np.ndarray, ...]:
@@ -53,7 +60,7 @@ class OpenVINORuntime:
             raise _unreadable(name, "OpenVINO", error) from error
         entry = ["framework", KEY]
         text = model.get_rt_info(entry).astype(str) if model.has_rt_info(entry) else None
-        self.card = _card(text, name)
+        self.card = _card(text, name, [output.any_name for output in model.outputs])
         self.precision, self._streams = precision, 1
         self._steady: Sequence[Shape] = ()
         self._compiled: dict[tuple, Any] = {}
@@ -132,15 +139,36 @@ def _import_openvino_quietly() -> None:
 
 def _read(export: Path | bytes) -> tuple[bytes, str]:
     """Its content, and its name in messages."""
-    return (
-        (export, "The export") if isinstance(export, bytes) else (export.read_bytes(), str(export))
-    )
+    if isinstance(export, bytes):
+        content, name = export, "The export"
+    else:
+        content, name = export.read_bytes(), str(export)
+    if _EXTERNAL_DATA.search(content):
+        raise InputError(
+            f"{name} keeps weights in other files, and so could read any file on this machine. "
+            "Save it as one file."
+        )
+    # A tool that edits the network keeps this entry, but changes the length.
+    seal = _SEAL.search(content[-64:])
+    if (
+        seal
+        and len(content) == int(seal[1])
+        and zlib.crc32(content[: -len(seal[0])]) != int(seal[2])
+    ):
+        raise InputError(f"{name} is damaged: its checksum is wrong. Copy or export it again.")
+    return content, name
 
 
-def _card(text: str | None, name: str) -> Card:
+def _card(text: str | None, name: str, outputs: Sequence[str]) -> Card:
     if text is None:
         raise InputError(f"{name} has no model card. Make it from a checkpoint with `mmir export`.")
-    return Card.from_json(text, name)
+    card = Card.from_json(text, name)
+    if not card.classes or len(outputs) != len(card.kind.outputs):
+        raise InputError(
+            f"The model card of {name} is damaged: a {card.task} model of the classes "
+            f"{card.classes} does not give {' and '.join(outputs)}."
+        )
+    return card
 
 
 def _unreadable(name: str, library: str, error: Exception) -> InputError:

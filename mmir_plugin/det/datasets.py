@@ -68,7 +68,13 @@ class MMIRBoxDataset(BaseDetDataset):
             images = [image for image in images if str(image.path) in wanted]
         classes = self._settle_classes(labels)
         images = check_classes(images, classes, skip_unknown=self.skip_unknown_classes)
-        return [_data_info(image, classes) for image in check_images(images)]
+        images = check_images(images)
+        if not self.test_mode and all(box.ignored for image in images for box in image.boxes):
+            raise InputError(
+                f"None of the {len(images)} training images has a box of {list(classes)}, "
+                "so there is nothing to learn."
+            )
+        return [_data_info(image, classes) for image in images]
 
     def _settle_classes(self, labels: Labels) -> Sequence[str]:
         """Fills in the metainfo's `classes`, unless the config has, and their `cat_ids`."""

@@ -14,7 +14,8 @@ from mmengine.registry import RUNNERS
 from mmengine.runner import BaseLoop
 from torch import nn
 
-from mmir_plugin.engine import classes
+from mmir_plugin.data.results.folder import locked
+from mmir_plugin.engine import classes, sizes
 from mmir_plugin.engine.checkpoints.resuming import ResumingRunner, read_anywhere
 from mmir_plugin.engine.console import make_brief
 from mmir_plugin.engine.device import describe, device_for_run, hand_to_mmengine
@@ -43,12 +44,20 @@ class MMIRRunner(ResumingRunner):
     tuning: Tuning
     until_trained: ExitStack
 
+    @classmethod
+    def from_cfg(cls, cfg: Any) -> MMIRRunner:
+        sizes.follow_size(cfg)  # for the toolboxes' scripts, which read the config themselves
+        return super().from_cfg(cfg)
+
     def train(self) -> nn.Module:
+        sizes.require_one_size(self.cfg)
         self._training = True
-        self.dump_config()
-        logger.info("Training on %s.", describe(self.device))
         try:
             with ExitStack() as self.until_trained:
+                if self.rank == 0:
+                    self.until_trained.enter_context(locked(Path(self.work_dir)))
+                self.dump_config()
+                logger.info("Training on %s.", describe(self.device))
                 if self.cfg.get("tuning", {}).get("path") == "plain":
                     self.until_trained.enter_context(true_float32())
                 return super().train()

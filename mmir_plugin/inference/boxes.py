@@ -9,11 +9,11 @@ from tqdm import tqdm
 
 from mmir_plugin.data.media.resize import resize_image
 from mmir_plugin.data.results.decoding import decode_detections
+from mmir_plugin.data.tiling import Tile, cut_tiles
 from mmir_plugin.deploy.runtime import Runtime, Shape
 from mmir_plugin.inference.merging import are_parts, merge_boxes
 from mmir_plugin.inference.preprocess import input_shape, run_network, side_against_shrinking
 from mmir_plugin.inference.results import Detection, Prediction
-from mmir_plugin.inference.tiling import Tile, cut_tiles
 from mmir_plugin.zoo.card import Card
 
 _OVERLAPS_IN_A_TILE = 4

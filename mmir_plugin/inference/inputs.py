@@ -5,6 +5,7 @@ import os
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from itertools import count
 from pathlib import Path
 from typing import NamedTuple
@@ -12,14 +13,15 @@ from typing import NamedTuple
 import numpy as np
 
 from mmir_plugin.data.lists import natural_order
+from mmir_plugin.data.media import arrays
 from mmir_plugin.data.media.images import IMAGE_SUFFIXES, has_several_pages, read_pages
-from mmir_plugin.data.media.video import VIDEO_SUFFIXES, is_video, read_video
+from mmir_plugin.data.media.video import VIDEO_SUFFIXES, is_video, read_timed
 from mmir_plugin.data.results.folder import claimed, output_root
 from mmir_plugin.errors import InputError, listing
 
 logger = logging.getLogger(__name__)
 
-SUFFIXES = IMAGE_SUFFIXES + VIDEO_SUFFIXES
+SUFFIXES = (*IMAGE_SUFFIXES, *VIDEO_SUFFIXES, arrays.SUFFIX)
 
 
 class Input(NamedTuple):
@@ -29,12 +31,18 @@ class Input(NamedTuple):
 
 def read_frames(path: str | Path) -> Iterator[np.ndarray]:
     """Each frame of an image, a multi-page file or a video: upright, and H x W or RGB."""
-    return map(intact, read_past_damage(path))
+    return (intact(frame) for frame, _ in read_past_damage(path))
 
 
-def read_past_damage(path: str | Path) -> Iterator[np.ndarray | InputError]:
-    """Like `read_frames`, but a video's damaged frame is given as an error, and the rest follow."""
-    return read_video(path) if is_video(path) else read_pages(path)
+def read_past_damage(path: str | Path) -> Iterator[tuple[np.ndarray | InputError, float | None]]:
+    """Like `read_frames`, with a video's times. Its damaged frames are given as errors."""
+    if is_video(path):
+        yield from read_timed(path)
+    elif arrays.is_saved_array(path):
+        pixels = arrays.open_array(path)
+        yield from ((np.array(x), None) for x in (pixels if arrays.is_stack(pixels) else [pixels]))
+    else:
+        yield from ((page, None) for page in read_pages(path))
 
 
 def intact(frame: np.ndarray | InputError) -> np.ndarray:
@@ -45,6 +53,9 @@ def intact(frame: np.ndarray | InputError) -> np.ndarray:
 
 def is_sequence(path: Path) -> bool:
     """Whether the file is a video or has several pages, going by its header."""
+    if arrays.is_saved_array(path):
+        with suppress(InputError):  # reading the file will say what is wrong with it
+            return arrays.is_stack(arrays.open_array(path))
     return is_video(path) or has_several_pages(path)
 
 

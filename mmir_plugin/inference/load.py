@@ -169,7 +169,7 @@ def open_network(
 
 
 def _from_card(path: Path) -> tuple[nn.Module, Card]:
-    from mmir_plugin.nn.parts import build
+    from mmir_plugin.nn.parts import NETWORKS, build
     from mmir_plugin.nn.weights import load_weights, meta_in, read_checkpoint
 
     checkpoint = read_checkpoint(path)
@@ -183,6 +183,13 @@ def _from_card(path: Path) -> tuple[nn.Module, Card]:
         network = build(card.network)
     except Exception as error:  # the card's values go straight to constructors
         raise InputError(f"The model card of {path} does not build ({error}). {fix}") from error
+    task = next((each.task for each in NETWORKS if card.network["type"] in each.parts), None)
+    head = getattr(network, "bbox_head", None)
+    if task is not card.kind or len(card.classes) < getattr(head, "num_classes", 1):
+        raise InputError(
+            f"The model card of {path} is damaged: a {card.task} model of the classes "
+            f"{card.classes} is not what its network is. {fix}"
+        )
     load_weights(network, checkpoint)
     return network, card
 

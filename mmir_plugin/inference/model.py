@@ -10,18 +10,21 @@ from typing import Any
 import numpy as np
 
 from mmir_plugin.data.intensity import check_value_range, scale_intensity
+from mmir_plugin.data.media.arrays import as_array, is_saved_array, is_stack
 from mmir_plugin.data.media.images import IMAGE_SUFFIXES, image_size, to_three_channels
 from mmir_plugin.deploy.fast_path import SelfTuningRuntime
 from mmir_plugin.deploy.runtime import Runtime
 from mmir_plugin.errors import InputError
 from mmir_plugin.inference.boxes import detect, detecting_inputs
 from mmir_plugin.inference.inputs import find_inputs, is_sequence, read_frames, read_past_damage
+from mmir_plugin.inference.polarity import POLARITIES, PolarityWatch
 from mmir_plugin.inference.results import Prediction
 from mmir_plugin.inference.targets import segment, segmenting_inputs
 from mmir_plugin.metrics.irstd import check_threshold
 from mmir_plugin.zoo.tasks import DETECTION, SEGMENTATION
 
 SMALLEST_TILE = 32
+_THINNEST, _LONGEST_STRIP = 16, 8192  # a thinner image is nearly all padding to the network
 # What finds a task's objects, and what says beforehand which inputs it will give the network.
 _FINDERS = {SEGMENTATION: (segment, segmenting_inputs), DETECTION: (detect, detecting_inputs)}
 
@@ -34,6 +37,7 @@ class Model:
         tile: A tile's side in the image's pixels, or 0 for no tiles. By default, only large images
             are tiled.
         value_range: The values that become 0 and 255. By default the card's rule.
+        polarity: 'black-hot' for frames in which hot things are dark.
     """
 
     def __init__(
@@ -43,7 +47,11 @@ class Model:
         threshold: float | None = None,
         tile: int | None = None,
         value_range: Sequence[float] | None = None,
+        polarity: str = "white-hot",
     ) -> None:
+        if polarity not in POLARITIES:
+            raise InputError(f"The polarity is {' or '.join(POLARITIES)}, not {polarity!r}")
+        self.black_hot, self._watch = polarity == "black-hot", PolarityWatch()
         self.runtime, self.card, self.tile = runtime, runtime.card, tile
         self._find, self._inputs = _FINDERS[self.card.kind]
         self.threshold = self.card.threshold if threshold is None else threshold
@@ -60,17 +68,25 @@ class Model:
     def __call__(self, source: Any) -> Prediction | list[Prediction]:
         """One prediction for an array or an image file; else a flat list, with one per frame.
 
-        `source` is an RGB or grey array, a path (image, folder or video), or a list of those.
+        `source` is a path (image, folder or video), a PIL image, a grey or RGB array or
+        tensor, a stack of those, or a list.
         """
         predictions = []
         for part in source if isinstance(source, Iterator) else [source]:
             self.expect(part)
             predictions += [self.find(self.prepare(pixels)) for pixels in _frames(part)]
+        self.advise()
         return predictions[0] if len(predictions) == 1 and _is_picture(source) else predictions
 
     def predict(self, pixels: np.ndarray) -> Prediction:
         self.expect(pixels)
-        return self.find(self.prepare(pixels))
+        prediction = self.find(self.prepare(pixels))
+        self.advise()
+        return prediction
+
+    def advise(self) -> None:
+        """Warns, once, if the frames so far suggest that a setting is wrong."""
+        self._watch.advise()
 
     def expect(self, source: Any, *, in_parallel: bool = False) -> int:
         """Lets the runtime suit itself to a job. Returns how many calls of `find` to run at once.
@@ -80,7 +96,8 @@ class Model:
         """
         if not isinstance(self.runtime, SelfTuningRuntime):
             return 1
-        frames = (self._inputs(self.card, size, self.tile) for size in _sizes(source) if min(size))
+        sizes = (size for size in _sizes(source) if min(size) and not _is_strip(*size))
+        frames = (self._inputs(self.card, size, self.tile) for size in sizes)
         return self.runtime.expect(frames, in_parallel=in_parallel)
 
     def prepare(self, pixels: np.ndarray) -> np.ndarray:
@@ -88,19 +105,30 @@ class Model:
 
         The result may share memory with `pixels`, or among its channels: copy it to draw on it.
         """
-        if pixels.ndim != 2:
-            return scale_intensity(to_three_channels(pixels), self.value_range)
-        grey = scale_intensity(pixels, self.value_range)
-        return np.broadcast_to(grey[..., None], (*grey.shape, 3))
+        colour = pixels.ndim != 2
+        pixels = to_three_channels(pixels) if colour else pixels
+        scaled = scale_intensity(pixels, self.value_range, black_hot=self.black_hot)
+        return scaled if colour else np.broadcast_to(scaled[..., None], (*scaled.shape, 3))
 
     def find(self, image: np.ndarray) -> Prediction:
         """The prediction for what `prepare` gave."""
+        if _is_strip(*image.shape[:2]):
+            raise InputError(
+                f"An image of {image.shape[1]}x{image.shape[0]} is too thin to search. One longer "
+                f"than {_LONGEST_STRIP} pixels must be at least {_THINNEST} across"
+            )
+        if self.card.kind.gives_masks and not self.black_hot:
+            self._watch.see(image)
         return self._find(self.runtime, image, self.threshold, self.tile)
 
 
+def _is_strip(height: int, width: int) -> bool:
+    return min(height, width) < _THINNEST and max(height, width) > _LONGEST_STRIP
+
+
 def _frames(source: Any) -> Iterator[np.ndarray]:
-    if isinstance(source, np.ndarray):
-        yield source
+    if (pixels := as_array(source)) is not None:
+        yield from pixels if is_stack(pixels) else [pixels]
     elif isinstance(source, str | PathLike):
         for found in find_inputs([Path(source)]):
             yield from read_frames(found.path)
@@ -109,14 +137,15 @@ def _frames(source: Any) -> Iterator[np.ndarray]:
             yield from _frames(item)
     else:
         raise InputError(
-            f"A model takes a path, a NumPy array or a list of them, not {type(source).__name__}"
+            f"A model takes a path, an image, an array or a list, not {type(source).__name__}"
         )
 
 
 def _sizes(source: Any) -> Iterator[tuple[int, int]]:
     """Of the frames to come. What is wrong with any is said when its turn comes."""
-    if isinstance(source, np.ndarray) and source.ndim >= 2:
-        yield source.shape[0], source.shape[1]
+    if (pixels := as_array(source)) is not None:
+        frames = pixels if is_stack(pixels) else [pixels]
+        yield from (frame.shape[:2] for frame in frames if frame.ndim >= 2)
     elif isinstance(source, list | tuple):
         for item in source:
             yield from _sizes(item)
@@ -128,8 +157,8 @@ def _sizes(source: Any) -> Iterator[tuple[int, int]]:
 
 def _sizes_in_file(path: Path) -> Iterator[tuple[int, int]]:
     with suppress(InputError, MemoryError):
-        if is_sequence(path):
-            for frame in read_past_damage(path):
+        if is_sequence(path) or is_saved_array(path):
+            for frame, _ in read_past_damage(path):
                 yield from _sizes(frame)
         else:
             yield image_size(path)
@@ -137,5 +166,8 @@ def _sizes_in_file(path: Path) -> Iterator[tuple[int, int]]:
 
 def _is_picture(source: Any) -> bool:
     if isinstance(source, str | PathLike):
-        return Path(source).is_file() and Path(source).suffix.lower() in IMAGE_SUFFIXES
-    return isinstance(source, np.ndarray)
+        path = Path(source)
+        if is_saved_array(path):
+            return not is_sequence(path)
+        return path.is_file() and path.suffix.lower() in IMAGE_SUFFIXES
+    return (pixels := as_array(source)) is not None and not is_stack(pixels)

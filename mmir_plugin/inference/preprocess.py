@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from mmir_plugin.data.media.resize import resize_image
+from mmir_plugin.data.tiling import Tile
 from mmir_plugin.deploy.runtime import Runtime, Shape
 from mmir_plugin.errors import InputError
-from mmir_plugin.inference.tiling import Tile
 from mmir_plugin.zoo.card import Card
 
 # Photos of about 1000 pixels, trained on at 640, are shrunk 1.6 times.

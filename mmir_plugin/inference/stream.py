@@ -1,6 +1,7 @@
 """Reading, the network and writing overlap, a frame apart."""
 
 import logging
+from collections import Counter
 from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing, contextmanager
@@ -17,6 +18,7 @@ from mmir_plugin.inference.writers import Failure, Frame, Outputs
 
 logger = logging.getLogger(__name__)
 
+_NAMED_FAILURES = 3  # of one cause
 _TOO_LARGE_TO_READ = "there is not enough memory to read it"
 _TOO_LARGE_TO_RUN = "there is not enough memory for it. Give a smaller --tile, such as 512"
 
@@ -24,6 +26,7 @@ _TOO_LARGE_TO_RUN = "there is not enough memory for it. Give a smaller --tile, s
 def run(model: Model, sources: Iterable[Input], outputs: Outputs, streams: int) -> dict[str, Any]:
     """Finds and writes every frame's results, `streams` frames at once, and returns the counts."""
     counts = {"frames": 0, "detections": 0, "saturated": 0, "failed": 0}
+    causes: Counter[str] = Counter()
     with (
         closing(_ahead(_read(model, sources))) as items,
         closing(_in_order(partial(_find, model), items, streams)) as outcomes,
@@ -31,7 +34,9 @@ def run(model: Model, sources: Iterable[Input], outputs: Outputs, streams: int) 
     ):
         for outcome in tqdm(outcomes, "Predicting", unit=" frames", disable=None):
             if isinstance(outcome, Failure):
-                logger.error("%s", outcome.message)
+                causes[cause := outcome.message.replace(str(outcome.source.path), "FILE")] += 1
+                if causes[cause] <= _NAMED_FAILURES:
+                    logger.error("%s", outcome.message)
                 later(outputs.write_failure, outcome)
                 counts["failed"] += 1
             else:
@@ -40,6 +45,10 @@ def run(model: Model, sources: Iterable[Input], outputs: Outputs, streams: int) 
                 counts["frames"] += 1
                 counts["detections"] += len(prediction.detections)
                 counts["saturated"] += bool(prediction.saturated)
+    for cause, count in causes.items():
+        if count > _NAMED_FAILURES:
+            logger.error("And %d more times: %s", count - _NAMED_FAILURES, cause)
+    model.advise()
     return counts
 
 
@@ -58,10 +67,10 @@ def _read(model: Model, sources: Iterable[Input]) -> Iterator[Frame | Failure]:
     for source in sources:
         index, in_sequence = 0, is_sequence(source.path)
         try:
-            for pixels in read_past_damage(source.path):
+            for pixels, time in read_past_damage(source.path):
                 # One frame that cannot be decoded or scaled leaves the rest of its sequence usable.
                 try:
-                    yield Frame(source, index, in_sequence, model.prepare(intact(pixels)))
+                    yield Frame(source, index, in_sequence, model.prepare(intact(pixels)), time)
                 except InputError as error:
                     yield _failure(source, index, error)
                 index += 1

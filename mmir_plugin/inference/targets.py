@@ -5,17 +5,13 @@ from scipy import ndimage
 from scipy.special import expit
 from tqdm import tqdm
 
+from mmir_plugin.data.tiling import VIEW, Tile, cut_views
 from mmir_plugin.deploy.runtime import Runtime, Shape
 from mmir_plugin.inference.preprocess import input_shape, run_network, side_against_shrinking
 from mmir_plugin.inference.results import Detection, Prediction, Target
-from mmir_plugin.inference.tiling import Tile, cut_tiles
 from mmir_plugin.metrics.blobs import find_blobs
 from mmir_plugin.metrics.boxes import best_first
 from mmir_plugin.zoo.card import Card
-
-MOST_WHOLE_PIXELS = 1280 * 1024
-TILE = 512  # the gates pool over a whole tile: larger ones lose targets, smaller add false alarms
-_OVERLAPS_IN_A_TILE = 8
 
 
 def segment(runtime: Runtime, image: np.ndarray, threshold: float, tile: int | None) -> Prediction:
@@ -38,9 +34,8 @@ def _tiles(card: Card, size: tuple[int, int], tile: int | None) -> list[Tile]:
     if tile is None and card.size:
         tile = side_against_shrinking(size, card.size)
     elif tile is None:
-        tile = TILE if size[0] * size[1] > MOST_WHOLE_PIXELS else 0
-    side = tile or max(size)
-    return cut_tiles(size, side, side // _OVERLAPS_IN_A_TILE)
+        tile = card.view or VIEW
+    return cut_views(size, tile or max(size))
 
 
 def _probability(runtime: Runtime, image: np.ndarray) -> np.ndarray:

@@ -37,6 +37,7 @@ class Frame:
     index: int
     in_sequence: bool
     image: np.ndarray
+    time: float | None = None  # in a video
 
     @property
     def name(self) -> str:
@@ -69,14 +70,24 @@ class Outputs(ExitStack):
     ) -> None:
         super().__init__()
         self._names = [RESULTS, *folders, *([COCO_RESULTS] if coco else [])]
-        self._folder = OutputFolder(root, self._names, inputs, overwrite=overwrite)
+        folder = OutputFolder(root, self._names, inputs, overwrite=overwrite)
+        self._folder, self._coco = self.enter_context(folder), coco
+        self._failures: list[Failure] = []
+        self._source: Path | None = None
+        self._video_name = ""
+        if not folder.earlier:
+            self._begin()
+
+    def _begin(self) -> None:
+        """Where there are earlier results, this waits until there is a new one."""
+        self._folder.begin()
         self._results = self._folder.reserve(RESULTS)
         self._results.touch()
-        self._coco = coco
-        if coco:
+        if self._coco:
             self._add_coco = self.enter_context(coco_results(self._folder.reserve(COCO_RESULTS)))
         self._open_video = self.enter_context(ExitStack())
-        self._video_name = ""
+        for failure in self._failures:
+            self.write_failure(failure)
 
     def paths(self) -> dict[str, str]:
         """Where each kind of output is. Bytes that are no text are escaped, so that it prints."""
@@ -86,6 +97,11 @@ class Outputs(ExitStack):
 
     def write(self, frame: Frame, prediction: Prediction) -> None:
         """The line comes last, so every file that it names is there."""
+        if not self._folder.begun:
+            self._begin()
+        if frame.source.path != self._source:
+            self._source = frame.source.path
+            self._folder.note_source(self._source)
         files = {}
         if MASKS in self._names and prediction.mask is not None:
             files["mask"] = self._save(MASKS, frame, prediction.mask * np.uint8(255), "png")
@@ -95,10 +111,18 @@ class Outputs(ExitStack):
         if OVERLAYS in self._names:
             files["overlay"] = self._overlay(frame, prediction)
         self._write_coco(frame.source.path, prediction.detections)
-        self._write_line(frame, prediction.record() | files)
+        timed = {} if frame.time is None else {"time": round(frame.time, 6)}
+        self._write_line(frame, timed | prediction.record() | files)
 
     def write_failure(self, failure: Failure) -> None:
-        self._write_line(failure, {"error": failure.message})
+        if self._folder.begun:
+            self._write_line(failure, {"error": failure.message})
+        else:
+            self._failures.append(failure)
+
+    @property
+    def kept_earlier(self) -> bool:
+        return not self._folder.begun
 
     def _write_line(self, item: Frame | Failure, fields: dict[str, Any]) -> None:
         append_line(self._results, {"source": str(item.source.path), "frame": item.index, **fields})
@@ -121,7 +145,7 @@ class Outputs(ExitStack):
             self._video_name = name
             writer = VideoWriter(self._folder.reserve(name), frame_rate(frame.source.path))
             self._video = self._open_video.enter_context(closing(writer))
-        self._video.write(picture)
+        self._video.write(picture, frame.time)
         return name
 
     def _write_coco(self, source: Path, detections: list[Detection]) -> None:

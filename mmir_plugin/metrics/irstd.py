@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from scipy.spatial import KDTree
 
 from mmir_plugin.errors import InputError
 from mmir_plugin.metrics.blobs import Blobs, find_blobs
@@ -165,11 +166,17 @@ def _match(blobs: Blobs, targets: Blobs) -> tuple[np.ndarray, np.ndarray]:
     """Which blobs and which targets pair up: each target takes the first free blob near it."""
     matched = np.zeros(len(blobs), dtype=bool)
     found = np.zeros(len(targets), dtype=bool)
-    for index, centroid in enumerate(targets.centroids):
-        near = np.linalg.norm(blobs.centroids - centroid, axis=1) < MATCH_DISTANCE
-        candidates = np.flatnonzero(near & ~matched)
-        if len(candidates):
-            matched[candidates[0]] = found[index] = True
+    if not (len(blobs) and len(targets)):
+        return matched, found
+    # A little further than the rule, which is then applied exactly.
+    around = KDTree(blobs.centroids).query_ball_point(targets.centroids, MATCH_DISTANCE + 0.01)
+    places = blobs.centroids.tolist()
+    for target, (x, y) in enumerate(targets.centroids.tolist()):
+        for blob in sorted(around[target]):
+            across, down = places[blob][0] - x, places[blob][1] - y
+            if not matched[blob] and math.sqrt(across**2 + down**2) < MATCH_DISTANCE:
+                matched[blob] = found[target] = True
+                break
     return matched, found
 
 

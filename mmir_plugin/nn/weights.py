@@ -2,7 +2,9 @@
 
 import pickle
 import zipfile
+import zlib
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +12,7 @@ import safetensors.torch
 import torch
 from torch import Tensor, nn
 
+from mmir_plugin.data.files import require_content
 from mmir_plugin.errors import InputError, listing
 from mmir_plugin.zoo.card import KEY, Card
 from mmir_plugin.zoo.shipped import PACKED, model_path
@@ -25,6 +28,9 @@ def read_checkpoint(path: str | Path, map_location: Any = "cpu") -> dict[str, An
         raise InputError(f"There is no checkpoint at {path}.")
     if path.suffix.lower() == PACKED:
         return _read_packed(path)
+    require_content(path)
+    if zipfile.is_zipfile(path) and not is_whole(path):
+        raise InputError(f"{path} is damaged: its checksums are wrong. Copy or download it again.")
     try:
         checkpoint = torch.load(path, map_location=map_location, weights_only=True)
     except pickle.UnpicklingError as error:
@@ -51,7 +57,17 @@ def pack(weights: Mapping[str, Tensor], card: Card) -> bytes:
         return (half if fits and tensor.is_floating_point() else tensor.clone()).contiguous()
 
     tensors = {name: stored(tensor) for name, tensor in weights.items()}
-    return safetensors.torch.save(tensors, {KEY: card.to_json()})
+    # Inside the card, since several entries would be saved in an order that varies.
+    return safetensors.torch.save(
+        tensors, {KEY: replace(card, checksum=_checksum(tensors)).to_json()}
+    )
+
+
+def _checksum(tensors: Mapping[str, Tensor]) -> int:
+    checksum = 0
+    for name in sorted(tensors):
+        checksum = zlib.crc32(tensors[name].flatten().view(torch.uint8).numpy(), checksum)
+    return checksum
 
 
 def _read_packed(path: Path) -> dict[str, Any]:
@@ -61,7 +77,13 @@ def _read_packed(path: Path) -> dict[str, Any]:
             text = (file.metadata() or {}).get(KEY)
     except safetensors.SafetensorError as error:
         raise InputError(f"{path} is cut off or is not a safetensors file.") from error
-    meta = {KEY: text, "dataset_meta": {"classes": Card.from_json(text).classes}} if text else {}
+    meta = {}
+    if text:
+        card = Card.from_json(text, path)
+        if card.checksum is not None and card.checksum != _checksum(weights):
+            raise InputError(f"{path} is damaged: its checksum is wrong. Copy or export it again.")
+        text = replace(card, checksum=None).to_json()
+        meta = {KEY: text, "dataset_meta": {"classes": card.classes}}
     widened = {name: x.float() if x.is_floating_point() else x for name, x in weights.items()}
     return {"meta": meta, "state_dict": widened}
 
@@ -70,7 +92,8 @@ def is_whole(path: Path) -> bool:
     """Whether every record of the checkpoint matches its checksum."""
     try:
         with zipfile.ZipFile(path) as archive:
-            return archive.testzip() is None
+            unsummed = not any(record.CRC for record in archive.infolist())  # an option of torch's
+            return unsummed or archive.testzip() is None
     except zipfile.BadZipFile, OSError:
         return False
 
@@ -78,6 +101,8 @@ def is_whole(path: Path) -> bool:
 def weights_in(checkpoint: Mapping[str, Any]) -> dict[str, Tensor]:
     """The state dict, whether bare or wrapped, less the prefix that parallel wrappers add."""
     weights = checkpoint.get("state_dict", checkpoint.get("net", checkpoint))
+    if not isinstance(weights, Mapping) or not all(isinstance(name, str) for name in weights):
+        raise InputError("The checkpoint's state_dict is not a dict of tensors by name.")
     return {
         name.removeprefix("module."): value
         for name, value in weights.items()

@@ -90,7 +90,7 @@ def load_run(folder: Path) -> Run:
         content = json.loads(path.read_bytes())
         if content["format"] == FORMAT:
             return _parse(content)
-    except (ValueError, LookupError, TypeError, AttributeError) as error:
+    except (ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
         raise InputError(f"{path} is damaged, or is not a report ({error!r}). {fix}") from error
     raise InputError(
         f"{path} is of format {content['format']}, and this version reads format {FORMAT}. {fix}"

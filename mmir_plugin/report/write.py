@@ -3,27 +3,39 @@
 import base64
 import math
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from pathlib import Path
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from mmir_plugin.data.files import written_whole
+from mmir_plugin.data.results.folder import staged
 from mmir_plugin.metrics import bootstrap
-from mmir_plugin.report import curves, gallery, pictures, tables
+from mmir_plugin.report import FILES, curves, gallery, pictures, tables
 from mmir_plugin.report.rows import Row, group
 from mmir_plugin.report.run import Run, save_run
 
 PAGE = "report.html"
 
+Inputs = Sequence[str | Path]
 
-def write_report(name: str, run: Run, folder: str | Path) -> Path:
+
+def write_report(
+    name: str, run: Run, folder: str | Path, inputs: Inputs, *, overwrite: bool = False
+) -> Path:
     """One run's page, tables and curves, and the file from which it can be compared later."""
-    save_run(run, Path(folder))
-    return write_rows(group([(name, run)]), Path(folder))
+    with report_folder(folder, inputs, overwrite=overwrite) as stage:
+        save_run(run, stage)
+        write_rows(group([(name, run)]), stage)
+    return Path(folder, PAGE)
 
 
-def write_rows(rows: Sequence[Row], folder: Path) -> Path:
-    """Returns the page's path."""
+def report_folder(
+    folder: str | Path, inputs: Inputs, *, overwrite: bool
+) -> AbstractContextManager[Path]:
+    return staged(Path(folder), "report", FILES, inputs, overwrite=overwrite)
+
+
+def write_rows(rows: Sequence[Row], folder: Path) -> None:
     files = {
         "table.md": tables.markdown(rows).encode(),
         "table.tex": tables.latex(rows).encode(),
@@ -32,9 +44,7 @@ def write_rows(rows: Sequence[Row], folder: Path) -> Path:
         PAGE: _page(rows).encode(errors="replace"),
     }
     for name, content in files.items():
-        with written_whole(folder / name) as scratch:
-            scratch.write_bytes(content)
-    return folder / PAGE
+        (folder / name).write_bytes(content)
 
 
 def _page(rows: Sequence[Row]) -> str:

@@ -18,7 +18,8 @@ class IRSTDDataset(BaseSegDataset):
     """Every file is checked when the dataset is built. See `find_samples` for the arguments.
 
     A pipeline may name mmseg's own loaders, but ours do the reading: those would flatten a
-    16-bit frame and take a mask's 255 for "ignore".
+    16-bit frame and take a mask's 255 for "ignore". `usual_lists` is the default for `lists`,
+    where the root has that folder.
     """
 
     METAINFO: ClassVar[dict] = dict(
@@ -33,12 +34,15 @@ class IRSTDDataset(BaseSegDataset):
         split: str = "train",
         *,
         lists: str | None = None,
+        usual_lists: str | None = None,
         val_share: float = 0.0,
         missing_masks: Any = "error",
         pipeline: Sequence[Any] = (),
         **arguments: Any,
     ) -> None:
         self.split = arguments.pop("ann_file", None) or split
+        if usual_lists and Path(data_root, usual_lists).expanduser().is_dir():
+            lists = lists or usual_lists
         self.lists, self.val_share, self.missing_masks = lists, val_share, missing_masks
         steps = [step for step in with_our_reader(pipeline) if step_type(step) != "LoadAnnotations"]
         super().__init__(data_root=str(data_root), pipeline=steps, **arguments)
@@ -52,8 +56,9 @@ class IRSTDDataset(BaseSegDataset):
             val_share=self.val_share,
             missing_masks=self.missing_masks,
             spare_dir=Path(log_file).parents[1] if log_file else None,  # the work folder
+            may_split=not self.test_mode or bool(self.val_share),
         )
-        check_samples(samples)
+        check_samples(samples, for_training=not self.test_mode)
         return [
             dict(img_id=sample.id, img_path=str(sample.image), binary_mask_path=sample.mask)
             for sample in samples

@@ -13,6 +13,7 @@ from mmseg.registry import MODELS
 from mmseg.structures import SegDataSample
 from torch import Tensor, nn
 
+from mmir_plugin.data.tiling import VIEW, cut_views
 from mmir_plugin.engine.adapters import Part, StrictWeights, freeze_statistics, register_networks
 from mmir_plugin.nn.compiling import compilable
 from mmir_plugin.nn.mdafnet import network, unet
@@ -122,7 +123,13 @@ class MDAFNet(StrictWeights, EncoderDecoder):
         return self.logits(inputs.contiguous(memory_format=torch.channels_last))
 
     def encode_decode(self, inputs: Tensor, batch_img_metas: list[dict]) -> Tensor:
-        return self._forward(inputs).float()
+        """In the views that prediction takes, unless the pipeline has chosen the size."""
+        height, width = size = inputs.shape[2], inputs.shape[3]
+        resized = any("scale_factor" in meta for meta in batch_img_metas)
+        logits = inputs.new_empty(len(inputs), 1, height, width, dtype=torch.float32)
+        for tile in cut_views(size, max(size) if resized else self.test_cfg.get("view") or VIEW):
+            tile.paste_core(self._forward(inputs[..., *tile.window]), logits)
+        return logits
 
     def predict(self, inputs: Tensor, data_samples: Any = None) -> list[SegDataSample]:
         samples = super().predict(inputs, data_samples)

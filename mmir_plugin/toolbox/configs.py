@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import mmir_plugin
 from mmir_plugin.errors import InputError, listing
+from mmir_plugin.nested import sections
 from mmir_plugin.packages import require
 from mmir_plugin.zoo.tasks import task_of
 
@@ -22,7 +23,7 @@ _SETTING = re.compile(  # the top-level names that a Runner reads
     r"|model|model_wrapper_cfg|optim_wrapper|param_scheduler|auto_scale_lr|work_dir|load_from"
     r"|resume|launcher|env_cfg|log_processor|log_level|visualizer|default_scope|randomness"
     r"|experiment_name|runner_type|sync_bn|find_unused_parameters|compile|data_preprocessor"
-    r"|activation_checkpointing|efficient_conv_bn_eval|tuning"
+    r"|activation_checkpointing|efficient_conv_bn_eval|tuning|size"
 )
 
 
@@ -33,6 +34,8 @@ def load_config(
     require("mmengine")
     from mmengine import Config
     from mmengine.registry import init_default_scope
+
+    from mmir_plugin.engine.sizes import follow_size
 
     mmir_plugin.register()
     if not Path(path).is_file():
@@ -57,6 +60,7 @@ def load_config(
     scope = config.setdefault("default_scope", task_of(config.model).toolbox)
     require(scope)
     init_default_scope(scope)
+    follow_size(config)
     if data_root:
         _move_data_root(config, str(data_root))
     for name in _LOADERS:
@@ -84,16 +88,6 @@ def _keys(node: Any, prefix: str = "") -> Iterator[str]:
         for name, child in node.items() if isinstance(node, dict) else enumerate(node):
             yield f"{prefix}{name}"
             yield from _keys(child, f"{prefix}{name}.")
-
-
-def sections(node: Any) -> Iterator[dict]:
-    """Every dict in a part of a config, which reaches datasets inside wrappers too."""
-    if isinstance(node, dict):
-        yield node
-        node = list(node.values())
-    if isinstance(node, list | tuple):
-        for child in node:
-            yield from sections(child)
 
 
 def _move_data_root(config: Config, root: str) -> None:

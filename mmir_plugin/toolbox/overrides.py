@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from mmir_plugin.errors import InputError
-from mmir_plugin.metrics.irstd import PAPER_SIZE
-from mmir_plugin.toolbox.configs import sections
+from mmir_plugin.metrics.irstd import PAPER_SIZE, check_threshold
+from mmir_plugin.nested import sections
 from mmir_plugin.zoo.tasks import DETECTION, SEGMENTATION, task_of
 
 if TYPE_CHECKING:
@@ -38,7 +38,9 @@ def _validate_segmentor(config: Config, share: float) -> str:
     training = _infrared_dataset(config, "train_dataloader", "--val-share")
     training["val_share"] = share
     validation = _infrared_dataset(config, "val_dataloader", "--val-share")
-    source = {name: training.get(name) for name in ("data_root", "lists", "val_share")}
+    source = {
+        name: training.get(name) for name in ("data_root", "lists", "usual_lists", "val_share")
+    }
     validation.update(source, split="val")
     config.val_evaluator = dict(type="IRSTDMetric")
     return "IoU"
@@ -66,6 +68,35 @@ def _is_box_set(section: dict) -> bool:
     return issubclass(DATASETS.get(str(section.get("type"))) or object, MMIRBoxDataset)
 
 
+def set_epochs(config: Config, epochs: int) -> None:
+    """Changes the run's length, and every step of its schedule in proportion."""
+    if epochs < 1 or not (before := config.train_cfg.get("max_epochs")):
+        raise InputError("--epochs takes a number from 1 up, and a config that counts in epochs.")
+
+    def scaled(count: int) -> int:
+        return max(round(count * epochs / before), min(count, 1))
+
+    config.train_cfg.max_epochs = epochs
+    if (interval := config.train_cfg.get("val_interval", 1)) <= before:
+        config.train_cfg.val_interval = scaled(interval)
+    for step in sections(config.get("param_scheduler")):
+        step.update(
+            {x: scaled(step[x]) for x in ("begin", "end", "T_max", "step_size") if x in step}
+        )
+        if "milestones" in step:
+            step["milestones"] = list(map(scaled, step["milestones"]))
+
+
+def set_threshold(config: Config, threshold: float) -> None:
+    check_threshold(threshold)
+    if task_of(config.model) is DETECTION:
+        raise InputError("--threshold is for an infrared model. A detector is scored at them all.")
+    config.model.decode_head.threshold = threshold
+    for metric in sections(config.test_evaluator):
+        if metric.get("type") == "IRSTDMetric":
+            metric["threshold"] = threshold
+
+
 def use_paper_protocol(config: Config) -> None:
     pipeline = _infrared_dataset(config, "test_dataloader", "--protocol paper")["pipeline"]
     pipeline[:] = [step for step in pipeline if step["type"] != "ResizeFrame"]
@@ -83,13 +114,18 @@ def use_tta(config: Config) -> None:
     config.model = dict(config.tta_model, module=config.model)
 
 
+def dump_results(config: Config, file: str) -> None:
+    """mmdet's meaning of --out, for its analysis tools."""
+    dump = "DumpDetResults" if task_of(config.model) is DETECTION else "DumpResults"
+    config.test_evaluator = [*_metrics(config), dict(type=dump, out_file_path=file)]
+
+
+def _metrics(config: Config) -> list[dict]:
+    return [part for part in sections(config.test_evaluator) if "type" in part]
+
+
 def save_results(config: Config, out: str) -> None:
-    metrics = [part for part in sections(config.test_evaluator) if "type" in part]
-    if out.endswith((".pkl", ".pickle")):  # mmdet's meaning of --out, for its analysis tools
-        dump = "DumpDetResults" if task_of(config.model) is DETECTION else "DumpResults"
-        config.test_evaluator = [*metrics, dict(type=dump, out_file_path=out)]
-        return
-    for metric in metrics:
+    for metric in _metrics(config):
         if metric["type"] == "CocoMetric":
             metric["outfile_prefix"] = str(Path(out, "detections"))
         else:

@@ -13,6 +13,7 @@ from mmir_plugin.zoo.tasks import TASKS, Task
 FORMAT = 1
 KEY = "mmir_card"  # where checkpoints and exports keep the card
 
+_OPTIONAL = ("view", "checksum")
 _POSITIVE = msgspec.Meta(gt=0)
 _PAIR, _TRIPLE = (msgspec.Meta(min_length=length, max_length=length) for length in (2, 3))
 
@@ -27,6 +28,8 @@ class Card:
         size: The input's height and width, or `None` for each image's own.
         value_range: The values that map to 0 and 255, or `None` for the automatic rule.
         foreign_steps: The test pipeline's steps that the fields above cannot describe.
+        view: The side of an infrared model's tiles, or `None` for the usual one.
+        checksum: The CRC-32 of a safetensors file's tensors, in the order of their names.
     """
 
     task: Literal["segmentation", "detection"]
@@ -38,6 +41,8 @@ class Card:
     value_range: Annotated[list[float], _PAIR] | None
     threshold: Annotated[float, msgspec.Meta(ge=0, le=1)]
     foreign_steps: list[str] = field(default_factory=list)
+    view: Annotated[int, msgspec.Meta(ge=32)] | None = None
+    checksum: int | None = None
 
     @property
     def kind(self) -> Task:
@@ -49,7 +54,10 @@ class Card:
         return None if self.kind.gives_masks else self.size
 
     def to_json(self) -> str:
-        return json.dumps({"format": FORMAT, **asdict(self)})
+        fields = {
+            name: x for name, x in asdict(self).items() if name not in _OPTIONAL or x is not None
+        }
+        return json.dumps({"format": FORMAT, **fields})
 
     @classmethod
     def from_json(cls, text: str, source: Path | str = "The checkpoint") -> Card:

@@ -1,11 +1,14 @@
 """The trained models inside the package. Each is a file in `weights/`, and a record here."""
 
+import logging
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from safetensors import safe_open
 
 from mmir_plugin.zoo.card import KEY, Card
+
+logger = logging.getLogger(__name__)
 
 PACKED = ".safetensors"
 _FOLDER = Path(__file__).with_name("weights")
@@ -39,6 +42,12 @@ def describe(name: str) -> dict[str, Any]:
 
 
 def model_path(model: str | Path) -> Path:
-    """The file that a path or a shipped model's name stands for. A user's file comes first."""
-    path, name = Path(model).expanduser(), str(model).lower()
-    return _FOLDER / f"{name}{PACKED}" if name in NAMES and not path.is_file() else path
+    """The file that a path or a shipped model's name stands for. `./name` is a user's file."""
+    if str(model).lower() not in NAMES:
+        path = Path(model).expanduser()
+        return path.absolute() if str(path).lower() in NAMES else path
+    if Path(model).is_file():
+        logger.warning(
+            "%s is the shipped model. For the file of that name, give ./%s", model, model
+        )
+    return _FOLDER / f"{str(model).lower()}{PACKED}"

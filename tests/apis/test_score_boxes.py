@@ -146,3 +146,10 @@ def test_a_detection_in_a_dont_care_region_is_not_false(tmp_path):
         return score_boxes(path, tmp_path)["mAP50"]
 
     assert map50(30) == pytest.approx(99.5) and map50(10) < 51
+
+
+def test_an_id_may_be_written_as_a_decimal(tmp_path, faces):
+    truth = json.loads((faces / "test.json").read_text())["annotations"]
+    results = [box | dict(image_id=float(box["image_id"]), score=1) for box in truth]
+    (path := tmp_path / "results.json").write_text(json.dumps(results))
+    assert score_boxes(path, faces / "test.json")["mAP50"] == pytest.approx(99.5)

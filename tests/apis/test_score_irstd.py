@@ -130,3 +130,21 @@ def test_missing_and_unreadable_predictions_are_named_together(root, out):
 def test_a_missing_folder_is_named(root, out):
     with pytest.raises(InputError, match="predictions is not a folder"):
         score_irstd(out, root)
+
+
+def test_a_set_without_lists_is_scored_whole_and_left_as_it_was(root, out):
+    (root / "test.txt").unlink()
+    before = sorted(root.rglob("*"))
+    assert score_irstd(save(out, TRUTH), root)["images"] == 3
+    assert score_irstd(out, root, "train")["images"] == 3
+    assert sorted(root.rglob("*")) == before
+
+
+def test_labels_are_read_and_refused_as_in_training(root, out):
+    save(root / "masks", np.uint8((TRUTH > 0)[..., None] * [48, 112, 32]))
+    assert score_irstd(save(out, TRUTH), root)["IoU"] == 100
+    save(root / "masks", (TRUTH > 0) + np.roll(TRUTH // 127, 20, 1))
+    assert score_irstd(out, root)["Pd"] == 50
+    save(root / "masks", ~TRUTH)
+    with pytest.raises(InputError, match="inverted"):
+        score_irstd(out, root)

@@ -207,3 +207,47 @@ def test_a_tiffs_no_data_value_is_read_as_nan(dtype, value, tmp_path):
 def test_a_mask_may_tag_its_background_as_no_data(tmp_path):
     tifffile.imwrite(tmp_path / "a.tif", np.eye(5, dtype="u2"), extratags=[(42113, "s", 0, "0")])
     np.testing.assert_array_equal(read_mask(tmp_path / "a.tif"), np.eye(5))
+
+
+def contrast(frame, row=40, column=50):
+    """Of a spot 30 sigmas high, over the frame without it."""
+    lit = frame.astype(float)
+    lit[row - 1 : row + 2, column - 1 : column + 2] += 150
+    return float((scale_intensity(lit) - scale_intensity(frame))[row, column])
+
+
+@pytest.mark.parametrize("rows", [1, 2, 4])
+@pytest.mark.parametrize("mostly_zero", [False, True])
+def test_rows_of_telemetry_do_not_set_the_scale(rows, mostly_zero):
+    frame, telemetry = sky(slope=100), np.random.default_rng(1).integers(65536, size=(rows, 128))
+    telemetry[:, 30 if mostly_zero else 128 :] = 0
+    assert contrast(np.vstack([frame, telemetry])) == pytest.approx(contrast(frame), rel=0.1)
+
+
+@pytest.mark.parametrize("rows", [2, 5, 20, 45])
+@pytest.mark.parametrize("step", [7000, -5000])
+def test_a_hot_or_cold_deck_flattens_neither_the_sky_nor_itself(rows, step):
+    frame = sky(slope=100).astype(float)
+    plain = contrast(frame)
+    frame[-rows:] += step
+    assert contrast(frame) > 0.6 * plain
+    if rows >= 20:
+        assert contrast(frame, row=-5) > 0.5 * plain
+
+
+@given(st.integers(0, 1000))
+def test_hotter_is_never_darker(seed):
+    rng = np.random.default_rng(seed)
+    frame = rng.normal(rng.uniform(0, 10 ** rng.uniform(1, 4), (8, 1)), 5, (8, 300)).repeat(4, 0)
+    assert np.diff(scale_intensity(frame).ravel()[frame.argsort(None)]).min() >= -1e-3
+
+
+@pytest.mark.parametrize("value_range", [None, (0, 20000)])
+def test_a_black_hot_frame_comes_out_as_its_white_hot_twin(value_range):
+    frame = sky(slope=300)
+    frame[40:43, 50:53] += 400
+    twin = scale_intensity(20000 - frame, value_range, black_hot=True)
+    np.testing.assert_allclose(twin, scale_intensity(frame, value_range), atol=0.01)
+    picture = np.uint8(frame // 40)
+    for dark in (~picture, np.uint16(257) * ~picture):
+        np.testing.assert_array_equal(scale_intensity(dark, black_hot=True), picture)

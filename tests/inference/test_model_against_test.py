@@ -4,9 +4,11 @@ import json
 
 import numpy as np
 import pytest
+from PIL import Image
 
 from mmir_plugin import load_model
 from mmir_plugin.data.irstd.masks import read_mask
+from mmir_plugin.data.synthetic import write_infrared_scenes
 from mmir_plugin.metrics.boxes import corners_to_sizes
 from tests.helpers import mmir, mmir_json
 
@@ -43,3 +45,14 @@ def test_boxes_and_their_figures(det_config, det_checkpoint, faces, tmp_path):
     results = tmp_path / "p/results.jsonl"
     scored = mmir_json("score", "boxes", results, "--annotations", faces / "test.json")
     assert scored["mAP50"] == pytest.approx(tested["mAP50"]) and tested["mAP50"] > 0
+
+
+def test_a_frame_larger_than_the_models_view_is_tested_as_it_is_predicted(
+    seg_config, seg_checkpoint, tmp_path
+):
+    write_infrared_scenes(root := tmp_path / "large", train=1, test=1, size=560, seed=0)
+    mmir_json("test", seg_config, seg_checkpoint, "--data-root", root, "--out", tmp_path / "out")
+    tested = np.array(Image.open(tmp_path / "out/probabilities/test_0000.png")) / 65535
+    frame = root / "images/test_0000.png"
+    tiled, whole = (load_model(seg_checkpoint, tile=x)(frame).probability for x in (None, 0))
+    assert np.abs(tested - tiled).max() < 1e-4 < np.abs(tested - whole).max()

@@ -9,8 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mmir_plugin.data.media.resize import resize_image
+from mmir_plugin.data.tiling import VIEW
 from mmir_plugin.inference.model import Model
-from mmir_plugin.inference.targets import TILE
 from tests.stand_ins import Contrast, painted
 
 
@@ -62,10 +62,12 @@ def test_a_deep_frame_is_scaled_once_and_not_tile_by_tile():
 @pytest.mark.parametrize(
     "size, tile, seen",
     [
-        ((1024, 1280), None, (1024, 1280)),
-        ((1100, 1300), None, (TILE, TILE)),
+        ((512, 300), None, (512, 300)),
+        ((1024, 1280), None, (VIEW, VIEW)),
+        ((400, 513), None, (400, VIEW)),
+        ((1100, 1300), None, (VIEW, VIEW)),
         ((1100, 1300), 0, (1100, 1300)),
-        ((30, 50_000), None, (30, TILE)),
+        ((30, 50_000), None, (30, VIEW)),
     ],
 )
 def test_only_large_frames_are_tiled_by_default(size, tile, seen):

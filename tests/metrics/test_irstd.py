@@ -184,3 +184,12 @@ def test_encoding_keeps_the_mask_and_the_values(dtype):
 def test_mistakes_are_named(prediction, options, message):
     with pytest.raises(InputError, match=message):
         figures([(prediction, dots())], **options)
+
+
+def test_a_field_of_targets_is_matched_without_comparing_every_pair(monkeypatch):
+    truth = np.zeros((1024, 1024), bool)
+    truth[::4, ::4] = True
+    roots = []
+    monkeypatch.setattr("math.sqrt", lambda x: roots.append(x) or x**0.5)
+    frame = score_frame(np.roll(truth, 1, 1), truth)
+    assert sum(frame.target_found) == 65_536 and len(roots) <= 2 * 65_536

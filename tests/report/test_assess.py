@@ -42,7 +42,7 @@ def test_verdicts_and_sizes_are_those_at_the_best_f1(assess):
 
 @pytest.mark.parametrize("assess", [boxes_run, wider_run])
 def test_no_detections_and_no_images_still_give_a_page(assess, tmp_path):
-    write_report("nothing", assess(0), tmp_path)
+    write_report("nothing", assess(0), tmp_path, [])
     assert "No pictures" in Page(tmp_path).text
     assert len(load_run(tmp_path).scenes[0].boxes["missed"]) == 4
 

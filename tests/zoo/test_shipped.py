@@ -81,10 +81,29 @@ def test_fine_tuning_starts_from_it(model, scenes, tmp_path):
     np.testing.assert_allclose(found, model(frame).probability, atol=1e-4)
 
 
-def test_a_users_file_of_that_name_comes_first(tmp_path, monkeypatch):
+def test_a_file_of_that_name_does_not_replace_it(tmp_path, monkeypatch, caplog):
+    shipped = model_path(NAME)
     monkeypatch.chdir(tmp_path)
     (tmp_path / NAME).touch()
-    assert model_path(NAME).samefile(tmp_path / NAME)
+    assert model_path(NAME) == shipped and f"./{NAME}" in caplog.text
+    assert model_path(model_path(f"./{NAME}")).samefile(tmp_path / NAME)
+
+
+def test_black_hot_frames_are_found_if_it_is_told_and_else_it_says_so(caplog):
+    frame = sky(np.uint8, 80, 2, 90)
+    load_model(NAME)([frame, sky(np.uint8, 80, 2)])
+    assert not caplog.text
+    assert not load_model(NAME)(~frame).detections
+    assert "--polarity black-hot" in caplog.text
+    (found,) = load_model(NAME, polarity="black-hot")(~frame).detections
+    assert found.centroid == pytest.approx([80, 30], abs=1)
+
+
+def test_telemetry_and_a_hot_deck_do_not_hide_a_target(model):
+    frame = sky(np.uint16, 7000, 5, 200)
+    telemetry = np.random.default_rng(0).integers(65536, size=(2, 128), dtype=np.uint16)
+    for spoilt in (np.vstack([frame, telemetry]), np.vstack([frame, frame[-5:] + 7000])):
+        assert [np.round(x.centroid).tolist() for x in model(spoilt).detections] == [[80, 30]]
 
 
 def test_a_misspelt_name_is_answered_with_the_right_one(tmp_path):

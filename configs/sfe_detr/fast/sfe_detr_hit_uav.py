@@ -2,7 +2,7 @@
 
 _base_ = "../../_base_/fast_recipe.py"
 
-size = (512, 640)
+size = pipeline_size = (512, 640)
 model = dict(bbox_head=dict(num_classes=4))
 train_pipeline, test_pipeline = _base_.train_pipeline, _base_.test_pipeline
 steps = {step["type"]: step for step in train_pipeline + test_pipeline}

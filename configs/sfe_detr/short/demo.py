@@ -2,7 +2,7 @@
 
 _base_ = "../sfe_detr_custom.py"
 
-size = (96, 96)
+size = pipeline_size = (96, 96)
 model = dict(decoder=dict(num_queries=30), bbox_head=dict(num_denoising=12))
 train_pipeline, test_pipeline = _base_.train_pipeline, _base_.test_pipeline
 steps = {step["type"]: step for step in train_pipeline + test_pipeline}

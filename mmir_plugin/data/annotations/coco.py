@@ -16,7 +16,7 @@ def read_coco(file: Path, image_folder: Path) -> tuple[list[AnnotatedImage], dic
         content = json.loads(file.read_bytes())
     except OSError as error:
         raise InputError(f"The annotation file {file} cannot be read: {error.strerror}") from error
-    except ValueError as error:
+    except (ValueError, RecursionError) as error:
         raise InputError(f"{file} is not valid JSON in UTF-8: {error}") from error
     try:
         return _parse(content, image_folder)
@@ -28,7 +28,7 @@ def _parse(content: Any, image_folder: Path) -> tuple[list[AnnotatedImage], dict
     if not isinstance(content, dict):
         raise InputError("a COCO file is an object with images, annotations and categories")
     categories = _records(content, "categories", ("id", "name"))
-    named = ((_id(item["id"]), str(item["name"]).strip()) for item in categories)
+    named = ((coco_id(item["id"]), str(item["name"]).strip()) for item in categories)
     names = _unique(named, "category id")
     listed = (
         _image(item, image_folder) for item in _records(content, "images", ("id", "file_name"))
@@ -39,7 +39,7 @@ def _parse(content: Any, image_folder: Path) -> tuple[list[AnnotatedImage], dict
     content.setdefault("annotations", [])  # a test set's file has none
     for item in _records(content, "annotations", ("image_id", "category_id", "bbox")):
         what = f"annotation {item.get('id', item['bbox'])}"
-        image_id, category_id = _id(item["image_id"]), _id(item["category_id"])
+        image_id, category_id = coco_id(item["image_id"]), coco_id(item["category_id"])
         if image_id not in images:
             raise InputError(f"{what} has the image_id {image_id}, which no image has")
         if category_id not in names:
@@ -56,7 +56,7 @@ def _image(item: dict, folder: Path) -> AnnotatedImage:
         (item.get("height") or 0, item.get("width") or 0), f"image {item['id']}"
     )
     path = folder / str(item["file_name"]).replace("\\", "/")
-    return AnnotatedImage(_id(item["id"]), path, size=(height, width))
+    return AnnotatedImage(coco_id(item["id"]), path, size=(height, width))
 
 
 def _box(item: dict, name: str, what: str) -> Box:
@@ -78,7 +78,7 @@ def _records(content: dict, section: str, keys: Iterable[str]) -> list[dict]:
     return records
 
 
-def _id(value: Any) -> int | str:
+def coco_id(value: Any) -> int | str:
     """7, 7.0 and "7" are one id, since tools that write these files mix them."""
     text = str(value).removesuffix(".0") if isinstance(value, float) else str(value)
     return int(text) if text.removeprefix("-").isdecimal() else text

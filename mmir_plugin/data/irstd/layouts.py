@@ -4,16 +4,25 @@ import os
 import re
 from collections import defaultdict
 from dataclasses import dataclass
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 
 from mmir_plugin.data.lists import natural_order, read_list
 from mmir_plugin.data.media.images import IMAGE_SUFFIXES
 from mmir_plugin.errors import InputError, listing
 
-PARTS = ("trainval", "train", "val", "test")
-
-_IMAGE_FOLDER = r"images?|imgs?|.+_img"
-_MASK_FOLDERS = (r"masks?", r"labels?|.+_label")  # beside masks/, labels/ holds something else
+_PART_NAMES = {
+    "trainval": r"train[-_]?val",
+    "train": r"train(ing)?",
+    "val": r"val(id(ation)?)?",
+    "test": r"test(ing)?",
+}
+_PART_ENDING = r"([-_ ]?(set|data|\d+))?"
+_LIKE_A_PART = (
+    r"(^|[^a-z])(train(ing|val)?|test(s|ing)?|e?val(id|idation|uation)?|hold.?out)($|[^a-z])"
+)
+_IMAGE_FOLDER = r"images?|imgs?|.+_img|img_dir"
+# In order, since beside masks/, the others hold something else.
+_MASK_FOLDERS = (r"masks?", r"labels?|.+_label", r"ann_dir|annotations")
 _MASK_TAG = "_pixels0"
 
 
@@ -25,14 +34,24 @@ class Files:
     masks: dict[str, Path]
 
     def by_folder(self) -> dict[str, list[str]]:
-        """The keys of each part, if every image lies in a folder named after one."""
+        """The keys that lie in a folder named after each part."""
         parts = defaultdict(list)
         for key in self.images:
-            folder, _, rest = key.partition("/")
-            if not rest or folder.lower() not in PARTS:
-                return {}
-            parts[folder.lower()].append(key)
+            if "/" in key and (part := part_named(key.partition("/")[0])):
+                parts[part].append(key)
         return dict(parts)
+
+    def require_clear_folders(self) -> None:
+        """Folders that look like splits must not be pooled, nor any image's part guessed."""
+        places = {key.partition("/")[0] + "/" * ("/" in key) for key in self.images}
+        folders = [place[:-1] for place in places if place.endswith("/")]
+        unclear = places - {f"{name}/" for name in folders if part_named(name)}
+        if unclear and any(part_named(x) or re.search(_LIKE_A_PART, x.lower()) for x in folders):
+            raise InputError(
+                "The images are in folders that look like splits, but it is not clear what these "
+                "are for. Put them in train, val or test, or list the images in train.txt and "
+                f"test.txt:{listing(sorted(unclear))}"
+            )
 
     def listed(self, path: Path) -> list[str]:
         """The keys that a list names, once each. An entry that matches no image stays as it is."""
@@ -61,14 +80,30 @@ class Files:
         return list(dict.fromkeys(map(find, read_list(path))))
 
 
+def part_named(name: str) -> str | None:
+    names = _PART_NAMES.items()
+    return next((part for part, x in names if re.fullmatch(x + _PART_ENDING, name.lower())), None)
+
+
 def index_images(folder: str | Path) -> dict[str, Path]:
     """Every image under a folder, by id: its relative path less the suffix and `_pixels0`."""
     folder = Path(folder)
     if not folder.is_dir():
         raise InputError(f"{folder} is not a folder")
     found = defaultdict(list)
+    followed: set[Path] = set()
+
+    def is_new(path: Path) -> bool:
+        """A link back up, or a second one to the same place, would be walked without end."""
+        if not path.is_symlink():
+            return True
+        real, count = path.resolve(), len(followed)
+        followed.add(real)
+        above = (folder.resolve(), path.parent.resolve())
+        return len(followed) > count and not any(place.is_relative_to(real) for place in above)
+
     for parent, folders, names in os.walk(folder, followlinks=True):
-        folders[:] = filter(_is_visible, folders)
+        folders[:] = [x for x in sorted(folders) if _is_visible(x) and is_new(Path(parent, x))]
         for path in (Path(parent, name) for name in names if _is_visible(name)):
             if path.suffix.lower() in IMAGE_SUFFIXES:
                 found[_id_of(path.relative_to(folder).as_posix())].append(path)
@@ -84,13 +119,16 @@ def find_files(root: Path) -> Files:
         raise InputError(f"The data root {root} is not a folder")
     homes = {"": root}
     if not _subfolder(root, _IMAGE_FOLDER):
-        homes = {f"{part}/": home for part in PARTS if (home := _subfolder(root, part))}
+        inner = [home for home in _subfolders(root) if _subfolder(home, _IMAGE_FOLDER)]
+        if any(part_named(home.name) for home in inner):
+            homes = {f"{home.name.lower()}/": home for home in inner}
 
     def index(*patterns: str) -> dict[str, Path]:
         files: dict[str, Path] = {}
         for prefix, home in homes.items():
-            if folder := next(filter(None, (_subfolder(home, name) for name in patterns)), None):
-                files |= {prefix + name: path for name, path in index_images(folder).items()}
+            folders = filter(None, (_subfolder(home, name) for name in patterns))
+            found = next(filter(None, map(index_images, folders)), {})
+            files |= {prefix + name: path for name, path in found.items()}
         return files
 
     if not (images := index(_IMAGE_FOLDER)):
@@ -102,16 +140,20 @@ def find_files(root: Path) -> Files:
     return Files(images, index(*_MASK_FOLDERS))
 
 
-def find_lists(root: Path, preferred: str | None = None) -> dict[str, Path]:
-    """Each part's list: from the preferred folder, the root, or the one folder that has any."""
-    if preferred and (root / preferred).is_dir():
-        if not (lists := _lists_in(root / preferred)):
-            raise InputError(f"{root / preferred} holds no train.txt, trainval.txt or test.txt")
+def find_lists(root: Path, chosen: str | None = None) -> dict[str, Path]:
+    """Each part's list: from the chosen folder, the root, or the folders that have any."""
+    if chosen:
+        if not (root / chosen).is_dir() or not (lists := _lists_in(root / chosen)):
+            others = [folder.name for folder in _subfolders(root) if _lists_in(folder)]
+            raise InputError(
+                f"There is no train.txt, trainval.txt or test.txt in {root / chosen}. "
+                f"The folders that hold lists are:{listing(others) or ' none'}"
+            )
         return lists
     if lists := _lists_in(root):
         return lists
     choices = {folder: lists for folder in _subfolders(root) if (lists := _lists_in(folder))}
-    if len(choices) > 1:
+    if len(choices) > 1 and len(set(map(_content, choices.values()))) > 1:
         raise InputError(
             "Several folders hold lists. Choose one with the dataset's `lists` option, "
             f"or give a list file as the split:{listing(choices)}"
@@ -119,12 +161,20 @@ def find_lists(root: Path, preferred: str | None = None) -> dict[str, Path]:
     return next(iter(choices.values()), {})
 
 
+def _content(lists: dict[str, Path]) -> tuple[frozenset[str], ...]:
+    """The training, validation and test images' ids, however the lists spell them."""
+    paths = lists.get("trainval") or lists.get("train"), lists.get("val"), lists.get("test")
+    entries = (read_list(path) if path else [] for path in paths)
+    return tuple(frozenset(_id_of(PureWindowsPath(x).name) for x in part) for part in entries)
+
+
 def _lists_in(folder: Path) -> dict[str, Path]:
     texts = sorted(path for path in folder.iterdir() if path.suffix.lower() == ".txt")
     lists = {}
-    for part in PARTS:
-        exact = [path for path in texts if path.stem.lower() == part]
-        matches = exact or [path for path in texts if path.stem.lower().startswith(f"{part}_")]
+    for part in _PART_NAMES:
+        exact = [path for path in texts if re.fullmatch(_PART_NAMES[part], path.stem.lower())]
+        tagged = [path for path in texts if path.stem.lower().startswith(f"{part}_")]
+        matches = exact or [path for path in tagged if part_named(path.stem) in (None, part)]
         if len(matches) > 1:
             raise InputError(
                 f"Several lists could be '{part}'; keep one, or give it as the split:"

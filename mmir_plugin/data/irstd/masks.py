@@ -3,15 +3,19 @@
 from pathlib import Path
 
 import numpy as np
+from scipy import ndimage
 
 from mmir_plugin.data.media.images import read_image
 from mmir_plugin.data.media.resize import resize_mask
 from mmir_plugin.errors import InputError
 
+_MOST_CLASSES = 31  # a mask that stays this dark holds numbers, not shades
+_FEW_LEVELS = 8  # with more, shades are an outline's blur or a JPEG's noise
+
 
 def read_mask(path: str | Path, size: tuple[int, int] | None = None) -> np.ndarray:
-    """True where a label is above half of its full scale, resized to (h, w) if one is given."""
-    mask = above_half(read_marks(path))
+    """True on a label's targets, resized to (h, w) if one is given."""
+    mask = targets_in(read_marks(path), path)
     return mask if size is None or mask.shape == tuple(size) else resize_mask(mask, size)
 
 
@@ -26,9 +30,9 @@ def read_probability(path: str | Path) -> np.ndarray:
 
 
 def read_marks(path: str | Path) -> np.ndarray:
-    """The H x W values as stored. A colour counts as its strongest channel."""
-    pixels = read_image(path)
-    marks = pixels.max(axis=2) if pixels.ndim == 3 else pixels
+    """The H x W strength of the marks: grey as it is stored, and a colour as 255."""
+    pixels = _on_black(read_image(path, alpha=True))
+    marks = pixels if pixels.ndim == 2 else _strongest(pixels)
     low, high = marks.min(), marks.max()
     if not 0 <= float(low) <= float(high) <= 65535:
         raise InputError(
@@ -38,9 +42,50 @@ def read_marks(path: str | Path) -> np.ndarray:
     return marks
 
 
-def above_half(marks: np.ndarray) -> np.ndarray:
-    """The target pixels among what `read_marks` gave."""
-    return marks > _full_scale(marks) / 2
+def targets_in(marks: np.ndarray, path: str | Path) -> np.ndarray:
+    """Every mark of a dark or numbered mask, and of any other, what is above half of its scale."""
+    marked, scale = marks > 0, _full_scale(marks)
+    targets = marks > scale / 2
+    if marks.dtype.kind != "f" and np.count_nonzero(targets) < np.count_nonzero(marked):
+        levels = np.unique(marks[marked])
+        blobs, count = ndimage.label(marked, np.ones((3, 3)))
+        # Flat blobs were filled in with a label. Uneven ones are the remains of a blurred outline.
+        flat = len(np.unique(blobs[marked] * np.int64(65536) + marks[marked])) == count
+        if not targets.any() and (flat or levels[-1] <= _MOST_CLASSES):
+            targets = marked
+        elif len(levels) <= _FEW_LEVELS and 0 < len(np.unique(blobs[targets])) < count:
+            raise InputError(
+                f"{path} has marks of the values {levels.tolist()}, and it is not clear whether "
+                "the dark ones are targets. Give all targets one value, on a background of 0"
+            )
+    if targets.mean() > 0.5:
+        raise InputError(
+            f"{path} is mostly target, so it looks inverted. Targets must be bright, on black"
+        )
+    return targets
+
+
+def _on_black(pixels: np.ndarray) -> np.ndarray:
+    """Without alpha. Where only alpha tells the marks from the rest, it becomes the mask."""
+    if pixels.ndim == 2 or pixels.shape[2] in (1, 3):
+        return pixels
+    colours, alpha = pixels[..., :-1], pixels[..., -1]
+    if alpha.min() == alpha.max():
+        return colours if alpha.any() or np.ptp(colours) else alpha
+    shown = colours[alpha > 0].any(1)
+    if shown.any() and not shown.all():  # it has a black background of its own
+        return colours * (alpha > 0)[..., None]
+    return (alpha > alpha.max() / 2) * np.uint8(255)
+
+
+def _strongest(colours: np.ndarray) -> np.ndarray:
+    strongest = colours.max(axis=2)
+    marked = colours[strongest > 0]
+    if (marked == marked[:, :1]).all():  # grey
+        return strongest
+    if len(np.unique(marked, axis=0)) <= _FEW_LEVELS:  # a colour for each class, however dark
+        return (strongest > 0) * np.uint8(255)
+    return strongest * np.float32(255 / strongest.max())
 
 
 def _full_scale(marks: np.ndarray) -> int:

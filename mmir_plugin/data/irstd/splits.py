@@ -1,7 +1,10 @@
 """Decides which images are for training, validation and testing."""
 
 import logging
+from hashlib import sha256
 from pathlib import Path
+
+import platformdirs
 
 from mmir_plugin.data.irstd.layouts import Files, find_lists
 from mmir_plugin.data.lists import hold_out, write_list
@@ -16,20 +19,21 @@ Parts = dict[str, list[str]]
 
 
 def find_parts(root: Path, files: Files, lists: str | None, spare_dir: Path | None) -> Parts:
-    """The keys of each part that the data set defines; one that defines none is split here."""
-    paths = find_lists(root, lists)
-    if not paths and (parts := files.by_folder()):
-        return parts
-    # Named after the root, since one work folder may see several data sets.
-    spare = [spare_dir / f"lists_{root.resolve().name}"] if spare_dir else []
-    if not paths and spare and spare[0].is_dir():
-        paths = find_lists(spare[0])
-    if not paths:
-        return _split_and_save(files, [root, *spare])
-
-    parts = {part: files.listed(path) for part, path in paths.items() if not _is_open(path)}
+    """The keys of each part that the data set defines, or that an earlier training run did."""
+    paths, folders = find_lists(root, lists), files.by_folder()
+    for spare in _spare_folders(root, spare_dir):
+        paths = paths or (find_lists(spare) if spare.is_dir() else {})
+    # Release 0.2.0 saved a split of its own over folders whose names it did not know.
+    if not paths or (folders and any(map(_is_open, paths.values()))):
+        files.require_clear_folders()
+        parts = folders
+    else:
+        parts = {part: files.listed(path) for part, path in paths.items() if not _is_open(path)}
+    if "val" in parts and "test" not in parts:  # as in mmseg's layouts
+        parts["test"] = parts.pop("val")
     if "test" in parts and not parts.keys() & {"train", "trainval"}:
-        taken = {key for keys in parts.values() for key in keys}
+        held = (*parts.values(), folders.get("val", ()), folders.get("test", ()))
+        taken = {key for keys in held for key in keys}
         parts["train"] = [key for key in files.images if key not in taken]
     return parts
 
@@ -77,9 +81,17 @@ def _is_open(path: Path) -> bool:
     return _OPEN_LIST_HEADER.encode() in path.read_bytes()
 
 
-def _split_and_save(files: Files, folders: list[Path]) -> Parts:
+def _spare_folders(root: Path, spare_dir: Path | None) -> list[Path]:
+    """For a read-only root. The last is where any later command will look."""
+    real = root.resolve()
+    own = platformdirs.user_state_path("mmir") / "lists" / sha256(bytes(real)).hexdigest()[:16]
+    return [spare_dir / f"lists_{real.name}", own] if spare_dir else [own]
+
+
+def split_and_save(root: Path, files: Files, spare_dir: Path | None) -> Parts:
+    """Holds out a test share of a set that has none, for good."""
     train, test = hold_out(files.images, TEST_SHARE)
-    for folder in folders:
+    for folder in (root, *_spare_folders(root, spare_dir)):
         try:
             folder.mkdir(parents=True, exist_ok=True)
             # In this order: a process that finds only test.txt arrives at the same split.
@@ -94,5 +106,6 @@ def _split_and_save(files: Files, folders: list[Path]) -> Parts:
                 len(files.images),
                 folder,
             )
-            break
+            if folder == root:
+                break
     return {"train": train, "test": test}

@@ -1,14 +1,19 @@
 """Reads image files at their own depth, upright, as grey or RGB arrays."""
 
+import math
+import os
+import re
 import threading
 from collections.abc import Generator, Iterator
 from contextlib import closing, contextmanager, suppress
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from PIL import ExifTags, Image, ImageSequence
 
+from mmir_plugin.data.files import require_content
 from mmir_plugin.data.media import tiff
 from mmir_plugin.errors import InputError
 
@@ -25,33 +30,40 @@ _PILLOW_LIMIT_LOCK = threading.Lock()
 _SWAP_AXES, _FLIP_ROWS, _FLIP_COLUMNS = (5, 6, 7, 8), (3, 4, 7, 8), (2, 3, 6, 7)
 
 
-def read_image(path: str | Path) -> np.ndarray:
-    """The file's first frame: H x W, or H x W x 3 in RGB order, without alpha."""
-    with closing(read_pages(path)) as pages:
+def read_image(path: str | Path, *, alpha: bool = False) -> np.ndarray:
+    """The file's first frame: H x W, or H x W x 3 in RGB order. `alpha` keeps any, last."""
+    with closing(read_pages(path, alpha=alpha)) as pages:
         return next(pages)
 
 
-def read_pages(path: str | Path) -> Generator[np.ndarray]:
+def read_pages(path: str | Path, *, alpha: bool = False) -> Generator[np.ndarray]:
     """Each frame of a multi-page TIFF or an animation, as `read_image` gives it; else one."""
+    channels = np.asarray if alpha else _without_alpha
     with _naming_failures(path):
         if tiff.is_tiff(path):
-            for page in tiff.pages(path):
+            for page, index in tiff.frames(path):
                 _check_size(path, page.imagelength, page.imagewidth)
-                yield _upright(_without_alpha(tiff.decode(page)), tiff.orientation(page))
+                yield _upright(channels(tiff.decode(page, index)), tiff.orientation(page))
         else:
             with _open(path) as image:
-                orientation = _orientation(image)
+                orientation = _orientation(image, path)
                 for frame in ImageSequence.Iterator(image) if _is_animation(image) else [image]:
                     _check_size(path, frame.height, frame.width)  # a GIF's may grow
-                    yield _upright(_without_alpha(_decode(frame, path)), orientation)
+                    yield _upright(channels(_decode(frame, path)), orientation)
+
+
+def from_pillow(image: Image.Image) -> np.ndarray:
+    """As `read_image` would give its file."""
+    pixels = _without_alpha(_pixels(image))  # first, since a TIFF is turned as it is loaded
+    return _upright(pixels, image.getexif().get(ExifTags.Base.Orientation, 1))
 
 
 def has_several_pages(path: str | Path) -> bool:
     """Whether `read_pages` would give more than one frame, going by the header."""
     with suppress(Exception):  # reading the file will say what is wrong with it
         if tiff.is_tiff(path):
-            with closing(tiff.pages(path)) as pages:
-                return len(list(islice(pages, 2))) == 2
+            with closing(tiff.frames(path)) as frames:
+                return len(list(islice(frames, 2))) == 2
         with _open(path) as image:
             return _is_animation(image)
     return False
@@ -61,14 +73,14 @@ def image_size(path: str | Path) -> tuple[int, int]:
     """The (height, width) that `read_image` would give, from the header alone."""
     with _naming_failures(path):
         if tiff.is_tiff(path):
-            with closing(tiff.pages(path)) as pages:
-                page = next(pages)
+            with closing(tiff.frames(path)) as frames:
+                page, _ = next(frames)
                 height, width = page.imagelength, page.imagewidth
                 orientation = tiff.orientation(page)
             _check_size(path, height, width)
         else:
             with _open(path) as image:
-                height, width, orientation = image.height, image.width, _orientation(image)
+                height, width, orientation = image.height, image.width, _orientation(image, path)
     return (width, height) if orientation in _SWAP_AXES else (height, width)
 
 
@@ -81,6 +93,7 @@ def to_three_channels(pixels: np.ndarray) -> np.ndarray:
 @contextmanager
 def _naming_failures(path: str | Path) -> Iterator[None]:
     try:
+        require_content(path)
         yield
     except InputError, MemoryError:
         raise
@@ -111,9 +124,22 @@ def _open(path: str | Path) -> Iterator[Image.Image]:
         yield image
 
 
-def _orientation(image: Image.Image) -> int:
+def _orientation(image: Image.Image, path: str | Path) -> int:
+    if image.format == "PNG" and "exif" not in image.info and (late := _late_exif(path)):
+        image.info["exif"] = late
     # The base class reads the header only; PNG's override would decode the whole picture.
     return Image.Image.getexif(image).get(ExifTags.Base.Orientation, 1)
+
+
+def _late_exif(path: str | Path) -> bytes | None:
+    """A PNG may hold it after the pixels."""
+    with Path(path).open("rb") as file:
+        file.seek(8)
+        while (header := file.read(8))[4:] not in (b"IEND", b""):
+            if header[4:] == b"eXIf":
+                return file.read(int.from_bytes(header[:4]))
+            file.seek(int.from_bytes(header[:4]) + 4, os.SEEK_CUR)
+    return None
 
 
 def _is_animation(image: Image.Image) -> bool:
@@ -132,10 +158,30 @@ def _decode(image: Image.Image, path: str | Path) -> np.ndarray:
         import imagecodecs
 
         return imagecodecs.png_decode(data)
+    if image.format == "PPM" and (counts := _stored_counts(image, path)) is not None:
+        return counts
+    return _pixels(image)
+
+
+def _stored_counts(image: Any, path: str | Path) -> np.ndarray | None:
+    """Of a PGM or PPM of over 8 bits, which Pillow would stretch to its largest value."""
+    codec, _, offset, options = image.tile[0]
+    if not codec.startswith("ppm") or not isinstance(options, tuple) or (options[-1] or 0) <= 255:
+        return None
+    data, shape = (
+        Path(path).read_bytes()[offset:],
+        (image.height, image.width, len(image.getbands())),
+    )
+    if codec == "ppm_plain":
+        return np.array(re.sub(rb"#.*", b"", data).split(), np.uint16).reshape(shape)
+    return np.frombuffer(data, ">u2", math.prod(shape)).reshape(shape)
+
+
+def _pixels(image: Image.Image) -> np.ndarray:
     if image.mode == "1":
         image = image.convert("L")
-    elif image.mode in ("P", "CMYK"):
-        image = image.convert("RGBA")
+    elif image.mode in ("P", "PA", "CMYK", "YCbCr", "HSV", "LAB"):
+        image = image.convert("RGBA" if image.mode[0] == "P" else "RGB")
     return np.array(image)
 
 

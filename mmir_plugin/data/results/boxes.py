@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from mmir_plugin.data.annotations.coco import coco_id
 from mmir_plugin.data.annotations.records import numbers
 from mmir_plugin.errors import InputError
 
@@ -40,7 +41,7 @@ def read_results(path: Path) -> SavedResults:
         raise InputError(f"The predictions {path} cannot be read: {error.strerror}") from error
     except InputError as error:
         raise InputError(f"{path}: {error}") from error
-    except (ValueError, KeyError, TypeError, AttributeError) as error:
+    except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
         cause = f"an entry lacks {error}" if isinstance(error, KeyError) else error
         raise InputError(
             f"{path} must be a JSON list of COCO results (image_id, category_id, bbox, score) "
@@ -51,7 +52,7 @@ def read_results(path: Path) -> SavedResults:
 def _coco_results(entries: list[Any]) -> dict[str, list[Detection]]:
     images = defaultdict(list)
     for entry in entries:
-        image = str(entry["image_id"])
+        image = str(coco_id(entry["image_id"]))
         x, y, width, height, score = _box_and_score(entry["bbox"], entry["score"], image)
         category = entry.get("category_name") or int(entry["category_id"])
         images[image].append(Detection((x, y, x + width, y + height), score, category))

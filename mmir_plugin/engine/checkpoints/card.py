@@ -45,6 +45,7 @@ def card_for(config: Config, classes: Sequence[str]) -> Card:
         value_range=value_range,
         threshold=options.get("threshold") or 0.5,
         foreign_steps=foreign_steps,
+        view=(model.get("test_cfg") or {}).get("view"),
     )
 
 

@@ -1,8 +1,12 @@
 """How `MMIRRunner` loads, resumes and saves: strict about weights, and safe with checkpoints."""
 
-from pathlib import Path
+from functools import cache
+from pathlib import Path, PurePosixPath
+from tempfile import TemporaryDirectory
 from typing import Any
+from urllib.parse import urlsplit
 
+import torch
 from mmengine.dist import master_only
 from mmengine.runner import EpochBasedTrainLoop, Runner, find_latest_checkpoint
 from mmengine.runner.checkpoint import CheckpointLoader, load_state_dict
@@ -123,6 +127,20 @@ def _read_shipped(filename: str, map_location: Any = None) -> dict[str, Any]:
 
 
 def read_anywhere(filename: str, map_location: Any) -> dict[str, Any]:
-    if "://" in filename:
+    if filename.lower().startswith(("http://", "https://")):
+        return read_checkpoint(_downloaded(filename)[1], map_location)
+    if "://" in filename:  # a model zoo's name, which `compat` has made safe
         return CheckpointLoader.load_checkpoint(filename, map_location)
     return read_checkpoint(filename, map_location)
+
+
+@cache
+def _downloaded(url: str) -> tuple[TemporaryDirectory, Path]:
+    """For this process alone, since PyTorch's cache takes any two files of one name for one."""
+    folder = TemporaryDirectory()
+    path = Path(folder.name, PurePosixPath(urlsplit(url).path).name or "checkpoint")
+    try:
+        torch.hub.download_url_to_file(url, str(path))
+    except OSError as error:
+        raise InputError(f"{url} cannot be downloaded: {error}") from error
+    return folder, path

@@ -1,6 +1,7 @@
 """Fixes that OpenMMLab needs on today's Python, setuptools and PyTorch."""
 
 import importlib
+from functools import partial
 from importlib import metadata
 from importlib.util import find_spec
 from pathlib import Path
@@ -14,6 +15,7 @@ import numpy as np
 import torch
 from mmcv.utils import ext_loader
 from mmengine.logging import HistoryBuffer
+from mmengine.runner import checkpoint
 from mmengine.utils import package_utils
 from mmengine.utils.dl_utils import misc
 
@@ -31,6 +33,14 @@ def apply() -> None:
     if not has_compiled_ops():
         _stand_in_for_compiled_ops()
     _allow_mmengine_checkpoints()
+    # As released, it unpickles a download without the guard.
+    vars(checkpoint)["load_url"] = partial(torch.hub.load_state_dict_from_url, weights_only=True)
+    vars(mmengine.config.config)["open"] = _open_past_bom
+
+
+def _open_past_bom(file: Any, mode: str = "r", **options: Any) -> Any:
+    """Python reads a program that starts with a byte-order mark, but mmengine would not."""
+    return open(file, mode, **options | ({"encoding": "utf-8-sig"} if mode == "r" else {}))  # noqa: PTH123
 
 
 def _replace_find_loader() -> None:

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 import tifffile
 from PIL import Image
+from scipy.ndimage import binary_dilation, binary_erosion
 
 from mmir_plugin.data.irstd.masks import read_mask, read_probability
 from mmir_plugin.errors import InputError
@@ -72,3 +73,49 @@ def test_probabilities_are_not_stretched(tmp_path, dtype, values, scale):
 def test_logits_and_nan_are_refused(tmp_path, value):
     with pytest.raises(InputError, match=r"mask\.tif.*sigmoid"):
         read_probability(save(tmp_path, [[value, 1]], "f4"))
+
+
+def png(folder, pixels):
+    Image.fromarray(np.uint8(pixels)).save(folder / "mask.png")
+    return folder / "mask.png"
+
+
+OTHER = np.roll(TARGET, (4, -5), (0, 1))
+FULL = np.full_like(TARGET, 255, np.uint8)
+
+
+@pytest.mark.parametrize(
+    "pixels",
+    [
+        (TARGET | OTHER)[..., None] * [48, 112, 32],
+        TARGET[..., None] * [64, 0, 0] + OTHER[..., None] * [0, 255, 0],
+        (TARGET | OTHER) * 38,
+        TARGET + 2 * OTHER,
+        np.dstack([FULL, FULL, FULL, 255 * (TARGET | OTHER)]),
+        np.dstack([0 * FULL, 128 * (TARGET | OTHER)]),
+        np.dstack([FULL, ~(TARGET | OTHER) * FULL, 0 * FULL, 255 * (TARGET | OTHER)]),
+        np.dstack([*[255 * (TARGET | OTHER)] * 3, np.where(np.arange(12) < 11, FULL, 0)]),
+    ],
+    ids=["dark", "classes", "grey", "numbers", "alpha", "black ink", "overlay", "padded"],
+)
+def test_every_mark_of_a_label_is_a_target(tmp_path, pixels):
+    np.testing.assert_array_equal(read_mask(png(tmp_path, pixels)), TARGET | OTHER)
+
+
+@pytest.mark.parametrize("colour", [(255, 255, 255), (20, 110, 40)])
+def test_a_jpegs_noise_is_no_target(tmp_path, colour):
+    large = TARGET.repeat(8, 0).repeat(8, 1)
+    Image.fromarray(np.uint8(large[..., None] * colour)).save(tmp_path / "a.jpg", quality=90)
+    found = read_mask(tmp_path / "a.jpg")
+    assert (
+        found[binary_erosion(large)].all()
+        and not found[~binary_dilation(large, iterations=2)].any()
+    )
+
+
+@pytest.mark.parametrize(
+    ("pixels", "cause"), [(255 * ~TARGET, "inverted"), (TARGET + 255 * OTHER, r"\[1, 255\]")]
+)
+def test_what_is_unclear_is_refused_with_the_cause(tmp_path, pixels, cause):
+    with pytest.raises(InputError, match=rf"mask\.png.*{cause}"):
+        read_mask(png(tmp_path, pixels))

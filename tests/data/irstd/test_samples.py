@@ -83,7 +83,74 @@ def test_several_list_folders_need_a_choice(tmp_path):
     make(tmp_path, lists={"one/test.txt": ["f1"], "two/test.txt": ["f2"]})
     assert ids(tmp_path, "test", lists="two") == ["f2"]
     with pytest.raises(InputError, match="Several folders"):
-        ids(tmp_path, "test", lists="absent")
+        ids(tmp_path, "test")
+
+
+def test_a_mistyped_list_folder_is_refused_with_the_right_one(tmp_path):
+    make(tmp_path, lists={"idx_427/test.txt": ["f1"], "test.txt": ["f2"]})
+    with pytest.raises(InputError, match=r"(?s)idx427.*idx_427"):
+        ids(tmp_path, "test", lists="idx427")
+
+
+def test_two_list_folders_of_the_same_images_are_no_conflict(tmp_path):
+    one = {"img_idx/train_N.txt": TEN[:7], "img_idx/test_N.txt": TEN[7:]}
+    other = {"50_50/train.txt": TEN[6::-1], "50_50/test.txt": [f"{x}.png" for x in TEN[7:]]}
+    assert ids(make(tmp_path, lists=one | other), "test") == TEN[7:]
+
+
+@pytest.mark.parametrize(
+    ("shape", "names"),
+    [
+        ("{kind}/{part}", ("train", "valid", "test")),
+        ("{part}/{kind}", ("Training", "validation", "Test_set")),
+        ("{kind}/{part}", ("train2017", "val2017", "test2017")),
+    ],
+)
+def test_split_folders_of_the_usual_names_are_never_pooled(tmp_path, shape, names):
+    for name in names:
+        places = (shape.format(part=name, kind=kind) + "/{}.png" for kind in ("images", "masks"))
+        make(tmp_path, [f"{name}0", f"{name}1"], *places)
+    for split, name in zip(("train", "val", "test"), names, strict=True):
+        assert ids(tmp_path, split) == [f"{name}0", f"{name}1"]
+    assert not list(tmp_path.glob("*.txt"))
+
+
+def test_a_split_that_an_earlier_release_made_over_such_folders_is_set_aside(tmp_path):
+    header = "# While this line stays, training takes every image not in test.txt."
+    make(
+        tmp_path,
+        ["train/a", "valid/b", "test/c"],
+        lists={"train.txt": [header], "test.txt": ["valid/b"]},
+    )
+    assert (ids(tmp_path, "train"), ids(tmp_path, "test")) == (["a"], ["c"])
+
+
+@pytest.mark.parametrize(
+    ("images", "masks", "parts"),
+    [
+        ("img_dir", "ann_dir", ("train", "val")),
+        ("images", "annotations", ("training", "validation")),
+    ],
+)
+def test_mmsegs_layouts_test_on_their_validation_images(tmp_path, images, masks, parts):
+    make(tmp_path, [f"{parts[0]}/a", f"{parts[1]}/b"], images + "/{}.png", masks + "/{}.png")
+    assert (ids(tmp_path, "train"), ids(tmp_path, "test")) == (["a"], ["b"])
+
+
+@pytest.mark.parametrize("names", [["train/a", "test/b", "extra/c"], ["day/a", "test_night/c"]])
+def test_folders_whose_part_is_unclear_are_refused_by_name(tmp_path, names):
+    with pytest.raises(InputError, match=names[-1].partition("/")[0]):
+        ids(make(tmp_path, names), "train")
+
+
+def test_links_back_up_are_not_followed(tmp_path):
+    make(tmp_path / "set", ["a", "sub/b"])
+    put(tmp_path / "elsewhere/c.png")
+    images = tmp_path / "set/images"
+    for name, target in dict(all=".", latest=".", up="..", more=tmp_path / "elsewhere").items():
+        (images / name).symlink_to(target)
+    (tmp_path / "elsewhere/again").symlink_to(".")
+    assert list(index_images(images)) == ["a", "more/c", "sub/b"]
 
 
 def test_validation_is_cut_from_trainval(tmp_path):
@@ -120,8 +187,8 @@ def test_test_images_are_kept_out_of_training(tmp_path, caplog):
 def test_a_set_without_lists_is_split_once_and_new_frames_join_training(tmp_path):
     make(tmp_path)
     with ThreadPoolExecutor(8) as pool:
-        results = list(pool.map(lambda split: ids(tmp_path, split), ["train", "test"] * 8))
-    assert results == [TEN[:8], TEN[8:]] * 8
+        results = list(pool.map(lambda _: (ids(tmp_path, "train"), ids(tmp_path, "test")), TEN))
+    assert results == [(TEN[:8], TEN[8:])] * 10
     assert {path.name for path in tmp_path.iterdir()} == {
         "images",
         "masks",
@@ -142,9 +209,10 @@ def test_a_read_only_root_keeps_its_lists_in_the_spare_folder(tmp_path, monkeypa
         return write_text(path, *args, **options)
 
     monkeypatch.setattr(Path, "write_text", refuse_root)
-    assert ids(root, "test") == ids(root, "test", spare_dir=tmp_path / "work") == TEN[8:]
+    assert ids(root, "train", spare_dir=tmp_path / "work") == TEN[:8]
     make(root, ["f11"])
-    assert ids(root, "test", spare_dir=tmp_path / "work") == TEN[8:]
+    assert ids(root, "test") == ids(root, "test", spare_dir=tmp_path / "work") == TEN[8:]
+    assert read_list(tmp_path / "work/lists_set/test.txt") == TEN[8:]
 
 
 def test_missing_files_are_named_together(tmp_path):
@@ -175,15 +243,34 @@ def test_check_names_broken_files_and_warns_of_doubtful_masks(tmp_path, caplog):
     check_samples(samples)
     assert not caplog.text
     put(samples[0].mask, shape=(8, 8))
-    put(samples[1].mask, 100)
     put(samples[2].mask, 255)
     samples[3].image.write_bytes(samples[3].image.read_bytes()[:45])
     samples[4].mask.write_text("not a picture")
-    with pytest.raises(InputError, match=r"(?s)images.f4\.png.*masks.f5\.png"):
+    with pytest.raises(InputError, match=r"(?s)f3\.png.*inverted.*images.f4\.png.*masks.f5\.png"):
         check_samples(samples)
-    expected = [("another size", "f1.png"), ("above half", "f2.png"), ("mostly", "f3.png")]
-    for message, (cause, name) in zip(caplog.messages, expected, strict=True):
-        assert cause in message and name in message
+    assert "another size" in caplog.text and "f1.png" in caplog.text
+
+
+def test_a_few_faint_masks_count_as_empty_but_many_are_refused(tmp_path, caplog):
+    samples = find_samples(make(tmp_path), "test")
+
+    def mark(sample, *levels):
+        Image.fromarray(np.pad(np.uint8([levels]), ((0, 3), (0, 4)))).save(sample.mask)
+
+    for sample in samples:
+        mark(sample, 255, 255)
+    mark(samples[0], 40, 90)
+    check_samples(samples, for_training=True)
+    assert "taken as empty (1)" in caplog.text
+    mark(samples[1], 40, 90)
+    with pytest.raises(InputError, match="white targets"):
+        check_samples(samples)
+
+
+def test_frames_with_no_target_can_be_tested_on_but_not_learnt_from(tmp_path):
+    check_samples(samples := find_samples(make(tmp_path), "test"))
+    with pytest.raises(InputError, match="nothing to learn"):
+        check_samples(samples, for_training=True)
 
 
 @pytest.mark.parametrize(

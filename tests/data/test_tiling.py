@@ -2,7 +2,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mmir_plugin.inference.tiling import cut_tiles
+from mmir_plugin.data.tiling import cut_tiles
 
 sizes = st.tuples(st.integers(1, 300), st.integers(1, 300))
 

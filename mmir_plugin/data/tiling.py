@@ -2,9 +2,12 @@
 
 from dataclasses import dataclass
 from itertools import pairwise, product
+from typing import Any
 
 import numpy as np
 
+VIEW = 512  # unless a model was trained on larger crops
+_OVERLAPS_IN_A_VIEW = 8
 _EDGE = 0.01  # a box this near a tile's edge, as a share of its side, may have been cut by it
 
 Window = tuple[slice, slice]
@@ -48,11 +51,11 @@ class Tile:
         """The x and y of its first pixel."""
         return self.columns.start, self.rows.start
 
-    def paste_core(self, values: np.ndarray, whole: np.ndarray) -> None:
-        """Writes the core of this tile's map into the image's."""
+    def paste_core(self, values: Any, whole: Any) -> None:
+        """Writes the core of this tile's map into the image's. Rows and columns come last."""
         spans = self.rows, self.columns
         rows, columns = (slice(s.core_start - s.start, s.core_stop - s.start) for s in spans)
-        whole[self.window][rows, columns] = values[rows, columns]
+        whole[..., *self.window][..., rows, columns] = values[..., rows, columns]
 
     def answers_for(self, boxes: np.ndarray) -> np.ndarray:
         """Which of the boxes that it found, in the image's pixels, it saw well enough to report."""
@@ -64,6 +67,12 @@ def cut_tiles(size: tuple[int, int], side: int, overlap: int) -> list[Tile]:
     """Squares of `side`, or as much as the image has, whose cores hold each pixel once."""
     rows, columns = (_spans(length, side, overlap) for length in size)
     return [Tile(*spans) for spans in product(rows, columns)]
+
+
+def cut_views(size: tuple[int, int], side: int) -> list[Tile]:
+    """An infrared model's tiles. Its gates pool over all that they are shown, so a view larger
+    than it was trained for loses targets, and a smaller one adds false alarms."""
+    return cut_tiles(size, side, side // _OVERLAPS_IN_A_VIEW)
 
 
 def _spans(length: int, side: int, overlap: int) -> list[Span]:
