@@ -12,7 +12,7 @@ from tqdm import tqdm
 
 from mmir_plugin.data.irstd import Sample, find_samples, index_images
 from mmir_plugin.data.irstd.checks import check_faint
-from mmir_plugin.data.irstd.masks import read_marks, read_probability, targets_in
+from mmir_plugin.data.irstd.masks import read_label, read_marks, read_probability
 from mmir_plugin.data.media.images import image_size
 from mmir_plugin.data.media.resize import resize_image, resize_mask
 from mmir_plugin.errors import InputError, listing
@@ -114,13 +114,11 @@ def score_irstd(
 def _score(sample: Sample, saved: np.ndarray, protocol: str, threshold: float) -> _Scored:
     own_size = image_size(sample.image)
     size = PAPER_SIZE if protocol == "paper" else own_size
-    marks = read_marks(sample.mask) if sample.mask else np.zeros(own_size, np.uint8)
-    truth = targets_in(marks, sample.mask or "")
+    truth, faint = read_label(sample.mask) if sample.mask else (np.zeros(own_size, bool), False)
     marked = saved == 1
     is_mask = bool(np.array_equal(marked, saved != 0))
     prediction = _at_size(marked, size) if is_mask else resize_image(saved, size)
     score = score_frame(prediction, _at_size(_at_size(truth, own_size), size), threshold)
-    faint = bool(marks.any() and not truth.any())
     return _Scored(sample, score, is_mask, saved.shape, own_size, truth.shape, faint)
 
 

@@ -11,7 +11,7 @@ POLARITIES = ("white-hot", "black-hot")
 _FRAMES_JUDGED = 8
 _MOST_PIXELS = 1 << 21
 _SPOT = 11  # the widest thing, in pixels, that counts as a spot
-_MARGIN = 1.5
+_MARGIN, _LEAST = 1.25, 5  # by which a dark spot must beat the bright ones: a factor, and levels
 
 
 class PolarityWatch:
@@ -24,7 +24,7 @@ class PolarityWatch:
     def see(self, image: np.ndarray) -> None:
         if len(self._verdicts) < _FRAMES_JUDGED and image[..., 0].size <= _MOST_PIXELS:
             grey = image[..., 1].astype(np.float32)
-            self._verdicts.append(_strongest_spot(-grey) > _MARGIN * _strongest_spot(grey) + 10)
+            self._verdicts.append(_strongest_spot(-grey) > _MARGIN * _strongest_spot(grey) + _LEAST)
 
     def advise(self) -> None:
         if not self._warned and 2 * sum(self._verdicts) > len(self._verdicts):

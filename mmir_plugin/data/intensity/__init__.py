@@ -49,11 +49,17 @@ def scale_intensity(
     else:
         if black_hot:  # first, since the curve leaves room for bright targets
             np.negative(frame, out=frame)
-        return _follow(frame, *scene_curve(frame, _grid(frame)))
+        return _follow(frame, *(x.tolist() for x in scene_curve(frame, _grid(frame))))
     return np.subtract(255, frame, out=frame) if black_hot else frame
 
 
 def _follow(frame: np.ndarray, values: Any, levels: Any) -> np.ndarray:
+    if np.allclose(np.interp(values, (values[0], values[-1]), (0, 255)), levels):  # a line: faster
+        np.clip(frame, values[0], values[-1], out=frame)
+        frame -= values[0]
+        frame /= values[-1] - values[0]
+        frame *= 255
+        return np.clip(frame, 0, 255, out=frame)
     for row in range(0, len(frame), _BLOCK_ROWS):
         frame[row : row + _BLOCK_ROWS] = np.interp(frame[row : row + _BLOCK_ROWS], values, levels)
     return frame

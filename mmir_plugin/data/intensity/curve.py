@@ -28,7 +28,8 @@ def scene_curve(frame: np.ndarray, sample: np.ndarray) -> tuple[np.ndarray, np.n
     levels, with room for its targets, but the gaps between them get none. Nor do scattered values,
     such as rows of telemetry, or a single one, such as a black border.
     """
-    percentiles = np.percentile(sample, _PERCENTS).astype(float)
+    ordered = np.sort(sample, None)
+    percentiles = _percentiles(ordered, _PERCENTS)
     noise = noise_sigma(sample, ~np.isin(sample, _fillers(np.unique(percentiles))))
     if np.array_equal(sample, np.rint(sample)):
         noise = max(noise, 1.0)  # counts are not known to better than one
@@ -38,10 +39,9 @@ def scene_curve(frame: np.ndarray, sample: np.ndarray) -> tuple[np.ndarray, np.n
     scene = _rows_of_scene(frame, bands[0].bottom - narrowest, bands[-1].top + narrowest)
     ends, widths, floor = [], [], -math.inf
     for band, ceiling in zip(bands, [*(b.bottom for b in bands[1:]), math.inf], strict=True):
-        inner = sample[
-            (sample >= band.bottom - narrowest / 2) & (sample <= band.top + narrowest / 2)
-        ]
-        bottom, top = map(float, np.percentile(inner, (1, 99)))
+        first = ordered.searchsorted(np.float32(band.bottom - narrowest / 2))
+        last = ordered.searchsorted(np.float32(band.top + narrowest / 2), "right")
+        bottom, top = _percentiles(ordered[first:last], np.array([1, 99]))
         # What lies out of reach is a fault or a glaring target, and moves nothing.
         reach = _REACH * max(top - bottom, narrowest) or math.inf
         limit = min(top + reach, (top + ceiling) / 2)
@@ -57,6 +57,10 @@ def scene_curve(frame: np.ndarray, sample: np.ndarray) -> tuple[np.ndarray, np.n
     spare = max(narrowest - levels[-1], 0.0)  # a plain sky comes out dark grey, not stretched
     levels = np.r_[0, levels + spare / 4, levels[-1] + spare]
     return np.r_[ends[0] - spare / 4, ends, ends[-1] + spare * 3 / 4], 255 * levels / levels[-1]
+
+
+def _percentiles(ordered: np.ndarray, percents: np.ndarray) -> np.ndarray:
+    return ordered[np.rint((len(ordered) - 1) * percents / 100).astype(int)].astype(float)
 
 
 def _rows_of_scene(frame: np.ndarray, low: float, high: float) -> np.ndarray:

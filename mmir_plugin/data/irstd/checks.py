@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from tqdm import tqdm
 
-from mmir_plugin.data.irstd.masks import read_marks, targets_in
+from mmir_plugin.data.irstd.masks import read_label
 from mmir_plugin.data.media.images import read_image
 from mmir_plugin.errors import InputError, listing
 
@@ -19,10 +19,10 @@ if TYPE_CHECKING:
 logger = logging.getLogger(__name__)
 
 _THREADS = 8  # each holds a decoded frame
-_MOST_FAINT = 0.1  # of the marked masks. SIRST-Aug has 2%, whose targets were shrunk away.
+_MOST_FAINT = 0.1  # of the masks with targets. The published sets have up to 2%.
 _UNUSABLE = "Files that cannot be used; replace them, or take them off the list"
 _OTHER_SIZE = "Masks of another size than their image, which will be resized"
-_FAINT = "Masks with blurred marks and nothing above half of their scale"
+_FAINT = "Masks with marks too dark to tell whether they are targets"
 _TARGETS = "Masks with targets"
 
 
@@ -47,13 +47,13 @@ def check_samples(samples: Sequence[Sample], *, for_training: bool = False) -> N
 
 
 def check_faint(faint: Sequence[str | Path | None], with_targets: int) -> None:
-    """A few count as having no target. Many are a dark mask that was blurred or saved as JPEG."""
-    if len(faint) > _MOST_FAINT * (len(faint) + with_targets):
+    """A few such marks are specks. Many are a second class, or dark targets that were blurred."""
+    if len(faint) > _MOST_FAINT * with_targets:
         raise InputError(
-            f"{_FAINT} ({len(faint)}). Save them as PNG, with white targets:{listing(faint)}"
+            f"{_FAINT} ({len(faint)}). Save them as PNG, with white targets on 0:{listing(faint)}"
         )
     if faint:
-        logger.warning("%s, taken as empty (%d):%s", _FAINT, len(faint), listing(faint, 3))
+        logger.warning("%s, which are left out (%d):%s", _FAINT, len(faint), listing(faint, 3))
 
 
 def _inspect(sample: Sample) -> list[tuple[str, str]]:
@@ -66,15 +66,14 @@ def _inspect(sample: Sample) -> list[tuple[str, str]]:
     if sample.mask is None:
         return found
     try:
-        targets = targets_in(marks := read_marks(sample.mask), sample.mask)
+        targets, faint = read_label(sample.mask)
     except InputError as error:
         found.append((_UNUSABLE, str(error)))
     if found:
         return found
 
-    if marks.shape != size:
-        sizes = f"{marks.shape[1]}x{marks.shape[0]}, image {size[1]}x{size[0]}"
+    if targets.shape != size:
+        sizes = f"{targets.shape[1]}x{targets.shape[0]}, image {size[1]}x{size[0]}"
         found.append((_OTHER_SIZE, f"{sample.mask} ({sizes})"))
-    if marks.any():
-        found.append((_TARGETS if targets.any() else _FAINT, str(sample.mask)))
-    return found
+    kinds = {_TARGETS: targets.any(), _FAINT: faint}
+    return found + [(kind, str(sample.mask)) for kind in kinds if kinds[kind]]

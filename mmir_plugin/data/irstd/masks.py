@@ -1,6 +1,7 @@
 """Reads labels and predictions, however they were saved."""
 
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from scipy import ndimage
@@ -13,9 +14,16 @@ _MOST_CLASSES = 31  # a mask that stays this dark holds numbers, not shades
 _FEW_LEVELS = 8  # with more, shades are an outline's blur or a JPEG's noise
 
 
+class Label(NamedTuple):
+    """`faint` says that some whole mark was too dark to count, which may or may not be meant."""
+
+    targets: np.ndarray
+    faint: bool
+
+
 def read_mask(path: str | Path, size: tuple[int, int] | None = None) -> np.ndarray:
     """True on a label's targets, resized to (h, w) if one is given."""
-    mask = targets_in(read_marks(path), path)
+    mask = read_label(path).targets
     return mask if size is None or mask.shape == tuple(size) else resize_mask(mask, size)
 
 
@@ -42,27 +50,26 @@ def read_marks(path: str | Path) -> np.ndarray:
     return marks
 
 
-def targets_in(marks: np.ndarray, path: str | Path) -> np.ndarray:
+def read_label(path: str | Path) -> Label:
     """Every mark of a dark or numbered mask, and of any other, what is above half of its scale."""
-    marked, scale = marks > 0, _full_scale(marks)
-    targets = marks > scale / 2
-    if marks.dtype.kind != "f" and np.count_nonzero(targets) < np.count_nonzero(marked):
+    marks = read_marks(path)
+    marked, targets, faint = marks > 0, marks > _full_scale(marks) / 2, False
+    if np.count_nonzero(targets) < np.count_nonzero(marked):
         levels = np.unique(marks[marked])
         blobs, count = ndimage.label(marked, np.ones((3, 3)))
         # Flat blobs were filled in with a label. Uneven ones are the remains of a blurred outline.
         flat = len(np.unique(blobs[marked] * np.int64(65536) + marks[marked])) == count
-        if not targets.any() and (flat or levels[-1] <= _MOST_CLASSES):
+        if targets.any():
+            faint = len(levels) <= _FEW_LEVELS and len(np.unique(blobs[targets])) < count
+        elif marks.dtype.kind != "f" and (flat or levels[-1] <= _MOST_CLASSES):
             targets = marked
-        elif len(levels) <= _FEW_LEVELS and 0 < len(np.unique(blobs[targets])) < count:
-            raise InputError(
-                f"{path} has marks of the values {levels.tolist()}, and it is not clear whether "
-                "the dark ones are targets. Give all targets one value, on a background of 0"
-            )
+        else:
+            faint = True
     if targets.mean() > 0.5:
         raise InputError(
             f"{path} is mostly target, so it looks inverted. Targets must be bright, on black"
         )
-    return targets
+    return Label(targets, faint)
 
 
 def _on_black(pixels: np.ndarray) -> np.ndarray:

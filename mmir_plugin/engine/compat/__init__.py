@@ -40,7 +40,9 @@ def apply() -> None:
 
 def _open_past_bom(file: Any, mode: str = "r", **options: Any) -> Any:
     """Python reads a program that starts with a byte-order mark, but mmengine would not."""
-    return open(file, mode, **options | ({"encoding": "utf-8-sig"} if mode == "r" else {}))  # noqa: PTH123
+    if mode == "r":
+        options["encoding"] = "utf-8-sig"
+    return Path(file).open(mode, **options)
 
 
 def _replace_find_loader() -> None:

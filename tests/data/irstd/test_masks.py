@@ -113,9 +113,16 @@ def test_a_jpegs_noise_is_no_target(tmp_path, colour):
     )
 
 
+def test_an_inverted_mask_is_refused(tmp_path):
+    with pytest.raises(InputError, match=r"mask\.png.*inverted"):
+        read_mask(png(tmp_path, 255 * ~TARGET))
+
+
 @pytest.mark.parametrize(
-    ("pixels", "cause"), [(255 * ~TARGET, "inverted"), (TARGET + 255 * OTHER, r"\[1, 255\]")]
+    ("name", "folder"), [("IRSTD-1k", "IRSTD1k_Label"), ("NUAA-SIRST", "masks")]
 )
-def test_what_is_unclear_is_refused_with_the_cause(tmp_path, pixels, cause):
-    with pytest.raises(InputError, match=rf"mask\.png.*{cause}"):
-        read_mask(png(tmp_path, pixels))
+def test_published_masks_are_cut_at_half(real_data, name, folder):
+    for path in (real_data(name) / folder).glob("*.png"):
+        np.testing.assert_array_equal(
+            read_mask(path), np.array(Image.open(path).convert("L")) > 127
+        )

@@ -251,18 +251,21 @@ def test_check_names_broken_files_and_warns_of_doubtful_masks(tmp_path, caplog):
     assert "another size" in caplog.text and "f1.png" in caplog.text
 
 
-def test_a_few_faint_masks_count_as_empty_but_many_are_refused(tmp_path, caplog):
-    samples = find_samples(make(tmp_path), "test")
+@pytest.mark.parametrize(
+    "faint", [(40, 90, 0), (1, 0, 255)], ids=["blurred", "beside a bright one"]
+)
+def test_a_few_faint_marks_are_left_out_but_many_are_refused(tmp_path, caplog, faint):
+    samples = find_samples(make(tmp_path, [*TEN, "f11"]), "test")
 
-    def mark(sample, *levels):
-        Image.fromarray(np.pad(np.uint8([levels]), ((0, 3), (0, 4)))).save(sample.mask)
+    def mark(sample, levels):
+        Image.fromarray(np.pad(np.uint8([levels]), ((0, 3), (0, 3)))).save(sample.mask)
 
     for sample in samples:
-        mark(sample, 255, 255)
-    mark(samples[0], 40, 90)
+        mark(sample, (255, 255, 0))
+    mark(samples[0], faint)
     check_samples(samples, for_training=True)
-    assert "taken as empty (1)" in caplog.text
-    mark(samples[1], 40, 90)
+    assert "left out (1)" in caplog.text
+    mark(samples[1], faint)
     with pytest.raises(InputError, match="white targets"):
         check_samples(samples)
 
