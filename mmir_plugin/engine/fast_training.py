@@ -13,7 +13,7 @@ from mmir_plugin.engine.hooks import bare_model
 from mmir_plugin.engine.optim.averaging import average_at_once
 from mmir_plugin.engine.transforms import LoadFrame, steps_in
 from mmir_plugin.errors import InputError
-from mmir_plugin.nn.compiling import Compiler, compiling
+from mmir_plugin.nn.compiling import Compiler, compiler_fault, compiling
 from mmir_plugin.nn.hardware import has_bfloat16
 from mmir_plugin.nn.layout import lay_out
 
@@ -143,9 +143,4 @@ def _missing_for_compiling(runner: Any) -> str | None:
     # By name, since mmcv has a class of its own.
     if any(type(layer).__name__ == "SyncBatchNorm" for layer in runner.model.modules()):
         return "each SyncBN would break the graph. To compile, add --cfg-options sync_bn=None."
-    try:
-        torch.compile(lambda x: x.sin() + 1)(torch.zeros(32, device=runner.device))
-    except Exception as error:  # each missing tool fails in its own way
-        reason = str(error).strip().partition("\n")[0]
-        return f"torch.compile needs a C++ compiler and Python's headers ({reason})."
-    return None
+    return compiler_fault(runner.device)

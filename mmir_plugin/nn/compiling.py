@@ -33,7 +33,7 @@ class Compiler:
                 if it takes a maximum without `layers.peak`.
         """
         options = {"emulate_precision_casts": eager_rounding, "triton.cudagraphs": cuda_graphs}
-        self.arguments = arguments or {"options": options}
+        self.arguments = arguments or {"options": options | _safe_options()}
         self._compiled: dict[Callable, dict[tuple, Callable]] = {}
         self._streaks: dict[Callable, tuple[tuple, int]] = {}
 
@@ -46,6 +46,33 @@ class Compiler:
         if shapes not in forms and calls >= _STEADY_CALLS and len(forms) < MOST_SHAPES:
             forms[shapes] = torch.compile(function, dynamic=False, **self.arguments)
         return forms.get(shapes, function)
+
+
+def _safe_options() -> dict[str, Any]:
+    from torch._inductor.cpp_builder import is_gcc
+
+    # With this optimisation, GCC 12 makes garbage of bfloat16 tiles that are transposed in AVX-512.
+    return {"cpp.extra_cflags": ["-fno-tree-loop-distribute-patterns"] if is_gcc() else []}
+
+
+def compiler_fault(device: torch.device) -> str | None:
+    """Why compiled code cannot be used, found by trying the kind of kernel that has gone wrong."""
+
+    def mixed_layouts(first: Tensor, last: Tensor, gain: Tensor, mask: Tensor) -> Tensor:
+        return (torch.where(mask <= 0, 0, first + last) * gain).sum(1)
+
+    draws = torch.Generator().manual_seed(0)  # of its own, which leaves the run's stream alone
+    # Such small whole numbers add up exactly in bfloat16.
+    first, *others = torch.randint(-1, 2, (4, 4, 64, 64, 64), generator=draws).to(device).bfloat16()
+    maps = [first.clone(), *(x.contiguous(memory_format=torch.channels_last) for x in others)]
+    try:
+        result = torch.compile(mixed_layouts, options=_safe_options())(*maps)
+    except Exception as error:  # each missing tool fails in its own way
+        reason = str(error).strip().partition("\n")[0]
+        return f"torch.compile needs a C++ compiler and Python's headers ({reason})."
+    if not torch.equal(result, mixed_layouts(*maps)):
+        return "this C++ compiler builds kernels that compute wrongly. Set CXX to a newer one."
+    return None
 
 
 _compiler: ContextVar[Compiler | None] = ContextVar("compiler", default=None)
