@@ -41,7 +41,7 @@ class _Backbone(Part):
         self, *, frozen_stages: int = -1, norm_eval: bool = False, **arguments: Any
     ) -> None:
         super().__init__(**arguments)
-        if not -1 <= frozen_stages <= len(backbone.WIDTHS):
+        if not -1 <= frozen_stages <= backbone.STAGES:
             raise InputError(f"frozen_stages runs from -1 (none) to 4 (all), not {frozen_stages}.")
         self.frozen_stages, self.norm_eval = frozen_stages, norm_eval
         for part in self._frozen_parts():

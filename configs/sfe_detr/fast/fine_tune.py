@@ -1,6 +1,6 @@
 """The shipped detector, adapted to your own COCO-format set. See `sfe_detr_custom.py`."""
 
-_base_ = "../../_base_/fast_recipe.py"
+_base_ = "../../_base_/narrow_detector.py"
 
 load_from = "sfe-detr-hit-uav"
 

@@ -1,6 +1,6 @@
 """What trained `sfe-detr-hit-uav`: thermal frames from a drone, at their own size."""
 
-_base_ = "../../_base_/fast_recipe.py"
+_base_ = "../../_base_/narrow_detector.py"
 
 size = pipeline_size = (512, 640)
 model = dict(bbox_head=dict(num_classes=4))

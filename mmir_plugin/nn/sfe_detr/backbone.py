@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from mmir_plugin.errors import InputError
 from mmir_plugin.nn.layers.conv import ConvNorm, Factory, Norm
 
-WIDTHS = (64, 128, 256, 512)
+STAGES = 4
 
 
 class ResidualBlock(nn.Module):
@@ -38,24 +38,28 @@ class ResidualBackbone(nn.Module):
     Args:
         operators: Makes the second operator of each stage's blocks.
         out_indices: The stages to return. Later ones are not built, so no parameter is idle.
+        width: The first stage's channels, which double from stage to stage.
     """
 
     def __init__(
-        self, operators: Sequence[Factory], out_indices: Sequence[int], norm: Norm
+        self, operators: Sequence[Factory], out_indices: Sequence[int], width: int, norm: Norm
     ) -> None:
         super().__init__()
-        if not out_indices or not set(out_indices) <= set(range(len(WIDTHS))):
+        if not out_indices or not set(out_indices) <= set(range(STAGES)):
             raise InputError(f"out_indices must be among 0 to 3 (C2 to C5), not {out_indices}.")
+        if width < 16 or width % 16:
+            raise InputError(f"The backbone's width must be a multiple of 16, not {width}.")
         self.out_indices = tuple(out_indices)
         conv = partial(ConvNorm, kernel_size=3, act=nn.ReLU, norm=norm)
+        half, widths = width // 2, [width << index for index in range(max(out_indices) + 1)]
         self.stem = nn.Sequential(
-            conv(3, 32, stride=2), conv(32, 32), conv(32, WIDTHS[0]), nn.MaxPool2d(3, 2, 1)
+            conv(3, half, stride=2), conv(half, half), conv(half, width), nn.MaxPool2d(3, 2, 1)
         )
         self.stages = nn.ModuleList()
-        for index, width in enumerate(WIDTHS[: max(out_indices) + 1]):
-            block = partial(ResidualBlock, channels=width, second=operators[index], norm=norm)
-            opening = block(WIDTHS[max(index - 1, 0)], opens_stage=True)
-            self.stages.append(nn.Sequential(opening, block(width, opens_stage=False)))
+        for index, channels in enumerate(widths):
+            block = partial(ResidualBlock, channels=channels, second=operators[index], norm=norm)
+            opening = block(widths[max(index - 1, 0)], opens_stage=True)
+            self.stages.append(nn.Sequential(opening, block(channels, opens_stage=False)))
 
     def forward(self, images: Tensor) -> tuple[Tensor, ...]:
         x, maps = self.stem(images), []
@@ -69,9 +73,13 @@ class MMIRResNet18(ResidualBackbone):
     """The ResNet-18-vd of RT-DETR."""
 
     def __init__(
-        self, *, out_indices: Sequence[int] = (0, 1, 2, 3), norm: Norm = nn.BatchNorm2d
+        self,
+        *,
+        out_indices: Sequence[int] = (0, 1, 2, 3),
+        width: int = 64,
+        norm: Norm = nn.BatchNorm2d,
     ) -> None:
-        super().__init__([_plain_operator] * len(WIDTHS), out_indices, norm)
+        super().__init__([_plain_operator] * STAGES, out_indices, width, norm)
 
 
 def _plain_operator(channels: int, *, norm: Norm) -> nn.Module:

@@ -125,6 +125,7 @@ class ISDNet(ResidualBackbone):
         *,
         local: Factory | Sequence[Factory] = ShiftWiseConv,
         out_indices: Sequence[int] = (0, 1, 2, 3),
+        width: int = 64,
         norm: Norm = nn.BatchNorm2d,
     ) -> None:
         per_stage = local if isinstance(local, Sequence) else (local, local)
@@ -134,4 +135,5 @@ class ISDNet(ResidualBackbone):
                 f"two, one for each IS stage. It cannot be {local!r}."
             )
         shallow = [partial(ISBlock, local=factory) for factory in per_stage]
-        super().__init__([*shallow, DilatedReparamConv, DilatedReparamConv], out_indices, norm)
+        operators = [*shallow, DilatedReparamConv, DilatedReparamConv]
+        super().__init__(operators, out_indices, width, norm)
