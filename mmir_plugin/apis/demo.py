@@ -1,6 +1,5 @@
 """The whole job in miniature, on drawn scenes: train, test on unseen scenes, predict."""
 
-import shutil
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +15,6 @@ from mmir_plugin.data.synthetic_faces import write_face_scenes
 from mmir_plugin.packages import installed
 from mmir_plugin.toolbox.configs import load_config
 
-_WRITTEN = ("drawn_scenes", "pictures", "predictions")
 _DEMOS = {
     "mdafnet": ("mdafnet/short/demo.py", write_infrared_scenes),
     "sfe-detr": ("sfe_detr/short/demo.py", write_face_scenes),
@@ -25,11 +23,7 @@ _DEMOS = {
 
 def demo(model: str | None = None, out: Path | None = None) -> dict[str, Any]:
     model = model or ("sfe-detr" if installed("mmdet") and not installed("mmseg") else "mdafnet")
-    if out is None:
-        out = Path("work_dirs/demo", model)
-        for name in _WRITTEN:  # release 0.2.0 kept no list of them
-            shutil.rmtree(out / name, ignore_errors=True)
-        (out / "overview.jpg").unlink(missing_ok=True)
+    out = out or Path("work_dirs/demo", model)
     config_name, write_scenes = _DEMOS[model]
     scenes, pictures = out / "drawn_scenes", out / "pictures"
     with staged(out, "scenes", [scenes.name], [], overwrite=True) as stage:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from mmir_plugin.data.files import refuse_data_folder
 from mmir_plugin.data.results.folder import stage_in, staged
+from mmir_plugin.data.tiling import check_tile
 from mmir_plugin.errors import InputError
 from mmir_plugin.nested import sections
 from mmir_plugin.report import FILES as REPORT_FILES
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
     from mmengine import Config
     from mmengine.runner import Runner
 
+_WHOLE = 1 << 30  # a view that holds any frame
 _SAVED = {
     SEGMENTATION: ("masks", "probabilities", "scores.json"),
     DETECTION: ("detections.json", "scores.json", "submission", "wider_scores.json"),
@@ -86,6 +88,7 @@ def test(
     report_name: str | None = None,
     heatmaps: int | None = None,
     size: int | None = None,
+    tile: int | None = None,
     threshold: float | None = None,
     overwrite: bool = False,
     verbose: bool = False,
@@ -101,20 +104,23 @@ def test(
     config.merge_from_dict({"default_hooks.deploy": dict(type="DeployHook", fuse=not plain)})
     if plain:
         config.merge_from_dict({"tuning.path": "plain"})
-    _settle_size(config, size)
+    _settle_size(config, size, tile)
     if threshold is not None:
         overrides.set_threshold(config, threshold)
     if tta:
         overrides.use_tta(config)
     if protocol == "paper":
         overrides.use_paper_protocol(config)
+    frames: list[Path] = []
     with ExitStack() as results:
 
         def stage(folder: str | Path, kind: str, *names: str) -> Path:
             """Where to write, so that the files reach `folder` only by the rule for results."""
             if _is_main_process():
-                claim = staged(Path(folder), kind, names, _test_data(config), overwrite=overwrite)
-                results.enter_context(claim)
+                data = _test_data(config)
+                results.enter_context(
+                    staged(Path(folder), kind, names, data, overwrite=overwrite, sources=frames)
+                )
             return stage_in(Path(folder).absolute(), kind)
 
         if out and str(out).endswith((".pkl", ".pickle")):
@@ -131,8 +137,10 @@ def test(
         with config_mistakes():
             runner = _runner(config, device, verbose)
             dataset = runner.test_loop.dataloader.dataset
-        if show_dir and hasattr(dataset, "get_data_info"):
-            infos = [dataset.get_data_info(index) for index in range(len(dataset))]
+        count = len(dataset) if hasattr(dataset, "get_data_info") else 0
+        infos = [dataset.get_data_info(index) for index in range(count)]
+        frames += [Path(info["img_path"]) for info in infos if info.get("img_path")]
+        if show_dir:
             files = [info.get(key) for info in infos for key in ("img_path", "binary_mask_path")]
             refuse_data_folder(Path(show_dir, "picture"), files)
         with _memory_advice():
@@ -144,18 +152,28 @@ def test(
     return figures | {"report": str(Path(report, REPORT_FILES[0]))}
 
 
-def _settle_size(config: Config, size: int | None) -> None:
+def _settle_size(config: Config, size: int | None, tile: int | None) -> None:
+    """What the model is shown: as the options say, or else the config, or else the checkpoint."""
     from mmir_plugin.engine import sizes
     from mmir_plugin.engine.checkpoints.resuming import read_anywhere
     from mmir_plugin.nn.weights import meta_in
 
+    text = meta_in(read_anywhere(config.load_from, "cpu")).get(KEY)
+    card = Card.from_json(text, config.load_from) if text else None
     if task_of(config.model).gives_masks:
         if size is not None:
             raise InputError("An infrared model is tested at each frame's own size: drop --size.")
+        if tile is not None:
+            check_tile(tile)
+            sizes.set_view(config, tile or _WHOLE)
+        elif card and card.view and not (config.model.get("test_cfg") or {}).get("view"):
+            sizes.set_view(config, card.view)
+    elif tile is not None:
+        raise InputError("A detector is tested on whole images. For tiles, use `mmir predict`.")
     elif size is not None:
         sizes.set_size(config, size)
-    elif text := meta_in(read_anywhere(config.load_from, "cpu")).get(KEY):
-        sizes.adopt_size(config, Card.from_json(text, config.load_from).size)
+    elif card:
+        sizes.adopt_size(config, card.size)
 
 
 def _test_data(config: Config) -> list[Path]:

@@ -12,7 +12,7 @@ from tqdm import tqdm
 
 from mmir_plugin.data.irstd import Sample, find_samples, index_images
 from mmir_plugin.data.irstd.checks import check_faint
-from mmir_plugin.data.irstd.masks import read_label, read_marks, read_probability
+from mmir_plugin.data.irstd.masks import FEW_LEVELS, read_label, read_marks, read_probability
 from mmir_plugin.data.media.images import image_size
 from mmir_plugin.data.media.resize import resize_image, resize_mask
 from mmir_plugin.errors import InputError, listing
@@ -95,10 +95,7 @@ def score_irstd(
         frames, protocol=protocol, threshold=threshold, input_size=_input_size(scored)
     )
     if has_maps and not figures["detected"] + figures["false_pixels"]:
-        logger.warning(
-            "No prediction passes the threshold. Dark files are read as faint probabilities: "
-            "if they are masks, add --threshold 0."
-        )
+        _refuse_dark_masks([paths[sample.id] for sample in samples], threshold)
     if report:
         from mmir_plugin.report.assess import assess_irstd
         from mmir_plugin.report.write import write_report
@@ -144,6 +141,21 @@ def _read_as_faint_map(path: Path) -> np.ndarray | None:
         marks.max(),
     )
     return marks.astype(np.float32) / full_scale
+
+
+def _refuse_dark_masks(paths: Sequence[Path], threshold: float) -> None:
+    """Where nothing was found, files of a few flat levels may be class numbers, not faint maps."""
+    levels: set[float] = set()
+    for path in paths:
+        marks = read_marks(path)
+        levels |= set(np.unique(marks[marks > 0]).tolist())
+        if marks.dtype != np.uint8 or len(levels) > FEW_LEVELS:
+            return
+    if levels and threshold:
+        raise InputError(
+            f"The predictions hold only 0 and {sorted(levels)} of 255, so nothing passes the "
+            "threshold. If they are masks, add --threshold 0. Save faint maps in 16 bits."
+        )
 
 
 def _all_scored(outcomes: Sequence[_Scored | str], pred_dir: str | Path) -> list[_Scored]:

@@ -52,6 +52,9 @@ def add_commands(commands: Any) -> None:
     )
     parser.add_argument("--show-dir", metavar="DIR", help="save pictures of the results here")
     parser.add_argument("--threshold", type=float, help="infrared only (default: the model's)")
+    parser.add_argument(
+        "--tile", type=int, metavar="SIDE", help="infrared only: the tiles' side, or 0 for none"
+    )
     parser.add_argument("--tta", action="store_true", help="average over flipped views")
     parser.add_argument("--plain", action="store_true", help="run the trainable form, unfused")
     add_protocol(parser)
@@ -144,6 +147,7 @@ def _test(options: argparse.Namespace) -> dict[str, Any]:
         report_name=f"{Path(options.config).stem}, {Path(options.checkpoint).stem}",
         heatmaps=options.heatmap,
         threshold=options.threshold,
+        tile=options.tile,
         overwrite=options.overwrite,
         size=options.size,
         verbose=options.verbose,

@@ -2,15 +2,26 @@
 
 from dataclasses import dataclass
 from itertools import pairwise, product
+from numbers import Integral
 from typing import Any
 
 import numpy as np
 
+from mmir_plugin.errors import InputError
+
 VIEW = 512  # unless a model was trained on larger crops
+SMALLEST_TILE = 32
 _OVERLAPS_IN_A_VIEW = 8
 _EDGE = 0.01  # a box this near a tile's edge, as a share of its side, may have been cut by it
 
 Window = tuple[slice, slice]
+
+
+def check_tile(tile: Any) -> None:
+    if not (isinstance(tile, Integral) and (tile == 0 or tile >= SMALLEST_TILE)):
+        raise InputError(
+            f"The tile is {tile!r}: give a side of at least {SMALLEST_TILE} pixels, or 0"
+        )
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from mmengine.registry import RUNNERS
 from mmengine.runner import BaseLoop
 from torch import nn
 
-from mmir_plugin.data.results.folder import locked
+from mmir_plugin.data.results.folder import OutputFolder, locked
 from mmir_plugin.engine import classes, sizes
 from mmir_plugin.engine.checkpoints.resuming import ResumingRunner, read_anywhere
 from mmir_plugin.engine.console import make_brief
@@ -24,6 +24,7 @@ from mmir_plugin.engine.hooks import bare_model
 from mmir_plugin.engine.optim.precision import can_autocast, wrapper_for
 from mmir_plugin.errors import InputError
 from mmir_plugin.nn.hardware import true_float32
+from mmir_plugin.nn.weights import meta_in
 
 logger = logging.getLogger(__name__)
 
@@ -71,9 +72,19 @@ class MMIRRunner(ResumingRunner):
 
     def dump_config(self) -> None:
         # Not for a test, whose options would stay in the run's config, nor over the config itself.
-        source = self.cfg.filename and Path(self.cfg.filename).resolve().parent
-        if self._training and source != Path(self.work_dir).resolve():
-            super().dump_config()
+        source, folder = Path(self.cfg.filename or "config.py"), Path(self.work_dir)
+        if not self._training or self.rank or source.resolve() == folder.resolve() / source.name:
+            return
+        try:
+            with OutputFolder(folder, [source.name], [], overwrite=True, kind="config") as results:
+                results.begin()
+                self.cfg.dump(results.reserve(source.name))
+        except InputError:
+            logger.warning(
+                "%s is left as it is. This run's config is in %s.",
+                folder / source.name,
+                Path(self.log_dir, "vis_data"),
+            )
 
     def set_randomness(self, *args: Any, **kwargs: Any) -> None:
         super().set_randomness(*args, **kwargs)
@@ -157,7 +168,7 @@ class MMIRRunner(ResumingRunner):
             metainfo = getattr(self.train_dataloader.dataset, "metainfo", {})
         else:
             checkpoint = read_anywhere(self._load_from, "cpu") if self._load_from else {}
-            metainfo = checkpoint.get("meta", {}).get("dataset_meta", {})
+            metainfo = meta_in(checkpoint).get("dataset_meta", {})
         classes.share_classes(self._test_dataloader, metainfo.get("classes"))
         if isinstance(loop, dict) and loop.get("fp16"):
             loop = {**loop, "fp16": can_autocast(self.device)}

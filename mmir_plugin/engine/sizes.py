@@ -28,13 +28,14 @@ def set_size(config: Config, size: int | Sequence[int]) -> None:
             raise InputError(f"An infrared model trains on squares, so its size cannot be {size}.")
         step["size"] = pair[0] if step["type"] in _CROPS else pair
         if step["type"] in _CROPS and pair[0] > VIEW:
-            config.model.test_cfg = {
-                "mode": "whole",
-                **config.model.get("test_cfg", {}),
-                "view": pair[0],
-            }
+            set_view(config, pair[0])
     config.size = config.pipeline_size = pair
     config.size_chosen = True
+
+
+def set_view(config: Config, side: int) -> None:
+    """The side of the tiles in which an infrared model sees a larger frame."""
+    config.model.test_cfg = {"mode": "whole", **(config.model.get("test_cfg") or {}), "view": side}
 
 
 def follow_size(config: Config) -> None:

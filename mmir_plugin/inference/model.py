@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from numbers import Integral
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -12,6 +11,7 @@ import numpy as np
 from mmir_plugin.data.intensity import check_value_range, scale_intensity
 from mmir_plugin.data.media.arrays import as_array, is_saved_array, is_stack
 from mmir_plugin.data.media.images import IMAGE_SUFFIXES, image_size, to_three_channels
+from mmir_plugin.data.tiling import check_tile
 from mmir_plugin.deploy.fast_path import SelfTuningRuntime
 from mmir_plugin.deploy.runtime import Runtime
 from mmir_plugin.errors import InputError
@@ -23,7 +23,6 @@ from mmir_plugin.inference.targets import segment, segmenting_inputs
 from mmir_plugin.metrics.irstd import check_threshold
 from mmir_plugin.zoo.tasks import DETECTION, SEGMENTATION
 
-SMALLEST_TILE = 32
 _THINNEST, _LONGEST_STRIP = 16, 8192  # a thinner image is nearly all padding to the network
 # What finds a task's objects, and what says beforehand which inputs it will give the network.
 _FINDERS = {SEGMENTATION: (segment, segmenting_inputs), DETECTION: (detect, detecting_inputs)}
@@ -58,12 +57,8 @@ class Model:
         self.value_range = self.card.value_range if value_range is None else value_range
         check_threshold(self.threshold)
         check_value_range(self.value_range)
-        if tile is not None and not (
-            isinstance(tile, Integral) and (tile == 0 or tile >= SMALLEST_TILE)
-        ):
-            raise InputError(
-                f"The tile is {tile!r}: give a side of at least {SMALLEST_TILE} pixels, or 0"
-            )
+        if tile is not None:
+            check_tile(tile)
 
     def __call__(self, source: Any) -> Prediction | list[Prediction]:
         """One prediction for an array or an image file; else a flat list, with one per frame.
@@ -78,7 +73,10 @@ class Model:
         self.advise()
         return predictions[0] if len(predictions) == 1 and _is_picture(source) else predictions
 
-    def predict(self, pixels: np.ndarray) -> Prediction:
+    def predict(self, image: Any) -> Prediction:
+        """For one array, tensor or PIL image."""
+        if (pixels := as_array(image)) is None:
+            raise InputError(f"predict takes one image, not {type(image).__name__}: call the model")
         self.expect(pixels)
         prediction = self.find(self.prepare(pixels))
         self.advise()

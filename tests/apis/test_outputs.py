@@ -138,3 +138,23 @@ def test_many_empty_files_get_a_few_lines_that_say_so(tmp_path, caplog):
     assert predict(Model(BrightPixels()), tmp_path, tmp_path / "out")["failed"] == 74
     assert len(caplog.messages) == 4 and all("is empty" in line for line in caplog.messages)
     assert "71 more" in caplog.messages[-1]
+
+
+def test_the_results_of_a_frame_that_has_gone_are_kept(commands, scenes, tmp_path):
+    root, (command, file) = shutil.copytree(scenes, tmp_path / "set"), commands["out"]
+    mmir_json(*command, out := tmp_path / "out", "--data-root", root)
+    for kind in ("images", "masks"):
+        (root / kind / "test_0000.png").unlink()
+    (root / "test.txt").write_text((root / "test.txt").read_text().replace("test_0000", ""))
+    assert "--overwrite" in mmir_error(*command, out, "--data-root", root)
+    assert (out / file).exists()
+
+
+def test_training_replaces_only_its_own_copy_of_the_config(seg_config, tmp_path):
+    train, copy = ("train", seg_config, "--work-dir", tmp_path), tmp_path / seg_config.name
+    for seed in (123, 456):
+        mmir_json(*train, "--epochs", 1, "--seed", seed)
+        assert f"seed={seed}" in copy.read_text()
+    copy.write_text("mine")
+    mmir_json(*train, "--epochs", 1)
+    assert copy.read_text() == "mine"

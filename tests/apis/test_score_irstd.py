@@ -148,3 +148,11 @@ def test_labels_are_read_and_refused_as_in_training(root, out):
     save(root / "masks", ~TRUTH)
     with pytest.raises(InputError, match="inverted"):
         score_irstd(out, root)
+
+
+@pytest.mark.parametrize("level", [2, 100])
+def test_dark_masks_are_not_scored_as_having_found_nothing(root, out, level):
+    save(out, TRUTH // 255 * level)
+    with pytest.raises(InputError, match="--threshold 0"):
+        score_irstd(out, root)
+    assert score_irstd(out, root, threshold=0)["IoU"] == 100

@@ -251,3 +251,11 @@ def test_a_black_hot_frame_comes_out_as_its_white_hot_twin(value_range):
     picture = np.uint8(frame // 40)
     for dark in (~picture, np.uint16(257) * ~picture):
         np.testing.assert_array_equal(scale_intensity(dark, black_hot=True), picture)
+
+
+@pytest.mark.parametrize("rows", [10, 30, 60])
+def test_an_uneven_deck_takes_no_more_than_its_share_of_the_levels(rows):
+    frame = sky(slope=100).astype(float)
+    plain = contrast(frame, row=10)
+    frame[-rows:] += np.linspace(4000, 7000, 128)
+    assert contrast(frame, row=10) > 0.8 * plain * (1 - rows / len(frame))

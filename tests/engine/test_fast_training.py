@@ -14,7 +14,7 @@ from torch._dynamo.utils import counters
 from mmir_plugin.engine import fast_training
 from mmir_plugin.engine.optim.averaging import average_at_once
 from mmir_plugin.engine.transforms import LoadFrame
-from mmir_plugin.nn.compiling import MOST_SHAPES, Compiler, compilable, compiling
+from mmir_plugin.nn.compiling import MOST_SHAPES, Compiler, compilable, compiler_fault, compiling
 from mmir_plugin.nn.mdafnet.msde import EdgeModule
 from mmir_plugin.toolbox.configs import load_config
 from tests.helpers import mmir, mmir_error, mmir_json
@@ -98,6 +98,16 @@ def test_compiled_maxima_have_the_eager_gradients_in_bfloat16():
 def test_without_eager_rounding_the_gradient_is_about_as_near_to_float32s():
     exact, eager, compiled = edge_gradients(Compiler())
     assert (compiled - exact).norm() < 1.25 * (eager - exact).norm()
+
+
+@needs_compiler
+def test_tiles_of_mixed_layouts_compile_rightly():
+    assert compiler_fault(torch.device("cpu")) is None
+
+
+def test_a_compiler_that_computes_wrongly_is_not_used(monkeypatch):
+    monkeypatch.setattr(torch, "compile", lambda function, **_: lambda *x: function(*x).roll(1))
+    assert "wrongly" in compiler_fault(torch.device("cpu"))
 
 
 def test_only_a_model_with_someone_elses_block_rounds_eagerly(seg_config):

@@ -4,6 +4,7 @@ import json
 
 import numpy as np
 import pytest
+import torch
 from PIL import Image
 
 from mmir_plugin import load_model
@@ -56,3 +57,27 @@ def test_a_frame_larger_than_the_models_view_is_tested_as_it_is_predicted(
     frame = root / "images/test_0000.png"
     tiled, whole = (load_model(seg_checkpoint, tile=x)(frame).probability for x in (None, 0))
     assert np.abs(tested - tiled).max() < 1e-4 < np.abs(tested - whole).max()
+
+    test = ("test", seg_config, seg_checkpoint, "--data-root", root)
+    mmir_json(*test, "--out", tmp_path / "whole", "--tile", 0)
+    tested = np.array(Image.open(tmp_path / "whole/probabilities/test_0000.png")) / 65535
+    assert np.abs(tested - whole).max() < 1e-4
+
+    checkpoint = torch.load(seg_checkpoint)
+    card = json.loads(checkpoint["meta"]["mmir_card"]) | {"view": 768}
+    checkpoint["meta"]["mmir_card"] = json.dumps(card)
+    torch.save(checkpoint, wide := tmp_path / "wide.pth")
+    mmir_json("test", seg_config, wide, "--data-root", root, "--out", tmp_path / "wide")
+    tested = np.array(Image.open(tmp_path / "wide/probabilities/test_0000.png")) / 65535
+    assert np.abs(tested - whole).max() < 1e-4
+
+
+def test_weights_without_their_notes_can_be_tested(seg_config, seg_checkpoint, tmp_path):
+    torch.save(torch.load(seg_checkpoint) | {"meta": None}, bare := tmp_path / "bare.pth")
+    assert mmir_json("test", seg_config, bare) == mmir_json("test", seg_config, seg_checkpoint)
+
+
+def test_predict_takes_a_pil_image(seg_checkpoint, scenes):
+    model, path = load_model(seg_checkpoint), scenes / "images/test_0000.png"
+    with Image.open(path) as image:
+        np.testing.assert_array_equal(model.predict(image).probability, model(path).probability)

@@ -104,6 +104,8 @@ def test_telemetry_and_a_hot_deck_do_not_hide_a_target(model):
     telemetry = np.random.default_rng(0).integers(65536, size=(2, 128), dtype=np.uint16)
     for spoilt in (np.vstack([frame, telemetry]), np.vstack([frame, frame[-5:] + 7000])):
         assert [np.round(x.centroid).tolist() for x in model(spoilt).detections] == [[80, 30]]
+    below = model(np.vstack([telemetry, frame]))
+    assert [np.round(x.centroid).tolist() for x in below.detections] == [[80, 32]]
 
 
 def test_a_misspelt_name_is_answered_with_the_right_one(tmp_path):

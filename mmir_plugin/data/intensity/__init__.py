@@ -9,6 +9,7 @@ import numpy as np
 from mmir_plugin.data.intensity.bad_pixels import (
     fill_no_data,
     fill_non_finite,
+    fill_telemetry,
     outlying_extremes,
     repair_stuck,
     stuck_values,
@@ -49,7 +50,9 @@ def scale_intensity(
     else:
         if black_hot:  # first, since the curve leaves room for bright targets
             np.negative(frame, out=frame)
-        return _follow(frame, *(x.tolist() for x in scene_curve(frame, _grid(frame))))
+        values, levels = (x.tolist() for x in scene_curve(frame, _grid(frame)))
+        fill_telemetry(frame, values[0], values[-1])
+        return _follow(frame, values, levels)
     return np.subtract(255, frame, out=frame) if black_hot else frame
 
 

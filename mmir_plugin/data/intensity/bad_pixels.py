@@ -13,6 +13,7 @@ _LIT_SHARE = 0.01  # and the least share of its height: a Gaussian spot of sigma
 _GAP = 4  # a stand-in for "no data" is this many of the scene's widths from any other value
 _LEAST_SCENE = 0.05  # where less is left, the extreme is a flat scene and the rest its targets
 _LEAST_BRIGHT_REGION = 0.01  # a smaller share at the maximum may be a saturated target
+_MOST_TELEMETRY_ROWS, _EDGE_ROWS = 8, 9
 
 # Steps down and right
 _SIDES = [step for step in product((-1, 0, 1), repeat=2) if step.count(0) == 1]
@@ -70,6 +71,22 @@ def fill_non_finite(frame: np.ndarray, sample: np.ndarray) -> None:
     if missing.mean() <= _MAX_FAULTY_SHARE:
         positions = np.nonzero(missing)
         frame[positions] = np.sort(_values_at(frame, positions, _AROUND), 0)[len(_AROUND) // 2]
+
+
+def rows_within(frame: np.ndarray, low: float, high: float) -> slice:
+    """All but any rows above and below that are mostly out of range, as telemetry is."""
+    columns = frame[:, :: max(frame.shape[1] // 64, 1)].reshape(len(frame), -1)
+    rows = np.flatnonzero(((columns >= low) & (columns <= high)).mean(1) > 0.5)
+    return slice(rows[0], rows[-1] + 1) if len(rows) > len(frame) / 2 else slice(0, len(frame))
+
+
+def fill_telemetry(frame: np.ndarray, black: float, white: float) -> None:
+    """Continues the scene over the few rows at its edges that lie far outside what is shown."""
+    rows = rows_within(frame, black - (white - black), white + (white - black))
+    if 0 < len(frame) - len(scene := frame[rows]) <= _MOST_TELEMETRY_ROWS:
+        # A median of several rows, so that a target near the edge is not drawn out.
+        frame[: rows.start] = np.median(scene[:_EDGE_ROWS], 0)
+        frame[rows.stop :] = np.median(scene[-_EDGE_ROWS:], 0)
 
 
 def repair_stuck(frame: np.ndarray, noise: float) -> bool:

@@ -5,10 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from mmir_plugin.data.intensity.bad_pixels import rows_within
+
 NOISE_LEVELS = 3  # grey levels that one sigma of noise may take up
 _PERCENTS = np.arange(1, 100)
 _LEAST_STEPS = 2  # between percentiles, for a band to be part of the scene
-_FULL_SHARE = 0.25  # a band with less of the frame gets less contrast
 # In units of a band's width:
 _FOOTROOM = 0.1  # kept below it
 _HEADROOM = 0.25  # kept above it, so that a target shows against the brightest background
@@ -30,14 +31,12 @@ def scene_curve(frame: np.ndarray, sample: np.ndarray) -> tuple[np.ndarray, np.n
     """
     ordered = np.sort(sample, None)
     percentiles = _percentiles(ordered, _PERCENTS)
-    noise = noise_sigma(sample, ~np.isin(sample, _fillers(np.unique(percentiles))))
-    if np.array_equal(sample, np.rint(sample)):
-        noise = max(noise, 1.0)  # counts are not known to better than one
-    narrowest = 255 * noise / NOISE_LEVELS
-
+    narrowest = _narrowest(sample, ~np.isin(sample, _fillers(np.unique(percentiles))))
     bands = _bands(percentiles, narrowest)
-    scene = _rows_of_scene(frame, bands[0].bottom - narrowest, bands[-1].top + narrowest)
-    ends, widths, floor = [], [], -math.inf
+    if bands[1:]:  # a deck's texture is not the sky's noise
+        narrowest = min(_narrowest(sample, (sample >= x.bottom) & (sample <= x.top)) for x in bands)
+    scene = frame[rows_within(frame, bands[0].bottom - narrowest, bands[-1].top + narrowest)]
+    ends, floor = [], -math.inf
     for band, ceiling in zip(bands, [*(b.bottom for b in bands[1:]), math.inf], strict=True):
         first = ordered.searchsorted(np.float32(band.bottom - narrowest / 2))
         last = ordered.searchsorted(np.float32(band.top + narrowest / 2), "right")
@@ -49,9 +48,11 @@ def scene_curve(frame: np.ndarray, sample: np.ndarray) -> tuple[np.ndarray, np.n
         low = max(bottom - _FOOTROOM * (top - bottom), floor)
         floor = max(brightest, top + _HEADROOM * (top - bottom), low)
         ends += [low, floor]
-        widths += [0, (floor - low) * min(band.share / _FULL_SHARE, 1)]
 
-    levels = np.cumsum(widths)
+    # A band gets levels by its share of the frame, so that a wide one does not flatten the others.
+    widths, shares = np.diff(ends)[::2], np.array([band.share for band in bands])
+    widths = np.minimum(widths, shares * (np.maximum(widths, narrowest) / shares).min())
+    levels = np.r_[0, np.cumsum(widths).repeat(2)[:-1]]
     if not levels[-1]:
         narrowest = narrowest or abs(ends[0]) or 1.0
     spare = max(narrowest - levels[-1], 0.0)  # a plain sky comes out dark grey, not stretched
@@ -59,15 +60,16 @@ def scene_curve(frame: np.ndarray, sample: np.ndarray) -> tuple[np.ndarray, np.n
     return np.r_[ends[0] - spare / 4, ends, ends[-1] + spare * 3 / 4], 255 * levels / levels[-1]
 
 
+def _narrowest(sample: np.ndarray, live: np.ndarray) -> float:
+    """The least range of values that may be stretched over all the grey levels."""
+    noise = noise_sigma(sample, live)
+    if np.array_equal(sample, np.rint(sample)):
+        noise = max(noise, 1.0)  # counts are not known to better than one
+    return 255 * noise / NOISE_LEVELS
+
+
 def _percentiles(ordered: np.ndarray, percents: np.ndarray) -> np.ndarray:
     return ordered[np.rint((len(ordered) - 1) * percents / 100).astype(int)].astype(float)
-
-
-def _rows_of_scene(frame: np.ndarray, low: float, high: float) -> np.ndarray:
-    """Less any rows above and below that are mostly out of range, as telemetry is."""
-    columns = frame[:, :: max(frame.shape[1] // 64, 1)].reshape(len(frame), -1)
-    rows = np.flatnonzero(((columns >= low) & (columns <= high)).mean(1) > 0.5)
-    return frame[rows[0] : rows[-1] + 1] if len(rows) > len(frame) / 2 else frame
 
 
 def _fillers(values: np.ndarray) -> list[float]:
@@ -80,7 +82,7 @@ def _bands(percentiles: np.ndarray, narrowest: float) -> list[_Band]:
     """The runs of percentiles that no wide gap divides."""
     steps = np.diff(percentiles)
     usual = np.median(steps[steps > 0]) if np.count_nonzero(steps) > _LEAST_STEPS else 0
-    widest_step = max(usual * len(steps), narrowest)
+    widest_step = max(usual * len(steps) / 2, narrowest)
     runs = np.split(percentiles, np.flatnonzero(steps > widest_step) + 1)
     kept = [
         run for run in runs if len(run) > (_LEAST_STEPS if run[-1] > run[0] else len(steps) / 2)

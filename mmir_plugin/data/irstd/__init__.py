@@ -6,6 +6,7 @@ from pathlib import Path
 
 from mmir_plugin.data.irstd.checks import check_samples
 from mmir_plugin.data.irstd.layouts import find_files, index_images
+from mmir_plugin.data.irstd.parts import part_named
 from mmir_plugin.data.irstd.splits import find_parts, select, split_and_save
 from mmir_plugin.errors import InputError, listing
 
@@ -76,9 +77,8 @@ def find_samples(
         )
 
     # A part's own folder is left out of its ids, as it is from predictions made on that folder.
-    in_one_part = len({key.partition("/")[0] for key in keys}) == 1 and any(
-        set(keys) <= set(part) for part in files.by_folder().values()
-    )
+    top, *others = {key.rpartition("/")[0].partition("/")[0] for key in keys}
+    in_one_part = not others and part_named(top)
     return [
         Sample(
             key.partition("/")[2] if in_one_part else key, files.images[key], files.masks.get(key)

@@ -3,23 +3,15 @@
 import os
 import re
 from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path, PureWindowsPath
 
+from mmir_plugin.data.irstd.parts import PART_NAMES, part_named, parts_in
 from mmir_plugin.data.lists import natural_order, read_list
 from mmir_plugin.data.media.images import IMAGE_SUFFIXES
 from mmir_plugin.errors import InputError, listing
 
-_PART_NAMES = {
-    "trainval": r"train[-_]?val",
-    "train": r"train(ing)?",
-    "val": r"val(id(ation)?)?",
-    "test": r"test(ing)?",
-}
-_PART_ENDING = r"([-_ ]?(set|data|\d+))?"
-_LIKE_A_PART = (
-    r"(^|[^a-z])(train(ing|val)?|test(s|ing)?|e?val(id|idation|uation)?|hold.?out)($|[^a-z])"
-)
 _IMAGE_FOLDER = r"images?|imgs?|.+_img|img_dir"
 # In order, since beside masks/, the others hold something else.
 _MASK_FOLDERS = (r"masks?", r"labels?|.+_label", r"ann_dir|annotations")
@@ -32,26 +24,6 @@ class Files:
 
     images: dict[str, Path]
     masks: dict[str, Path]
-
-    def by_folder(self) -> dict[str, list[str]]:
-        """The keys that lie in a folder named after each part."""
-        parts = defaultdict(list)
-        for key in self.images:
-            if "/" in key and (part := part_named(key.partition("/")[0])):
-                parts[part].append(key)
-        return dict(parts)
-
-    def require_clear_folders(self) -> None:
-        """Folders that look like splits must not be pooled, nor any image's part guessed."""
-        places = {key.partition("/")[0] + "/" * ("/" in key) for key in self.images}
-        folders = [place[:-1] for place in places if place.endswith("/")]
-        unclear = places - {f"{name}/" for name in folders if part_named(name)}
-        if unclear and any(part_named(x) or re.search(_LIKE_A_PART, x.lower()) for x in folders):
-            raise InputError(
-                "The images are in folders that look like splits, but it is not clear what these "
-                "are for. Put them in train, val or test, or list the images in train.txt and "
-                f"test.txt:{listing(sorted(unclear))}"
-            )
 
     def listed(self, path: Path) -> list[str]:
         """The keys that a list names, once each. An entry that matches no image stays as it is."""
@@ -78,11 +50,6 @@ class Files:
             return matches[0]
 
         return list(dict.fromkeys(map(find, read_list(path))))
-
-
-def part_named(name: str) -> str | None:
-    names = _PART_NAMES.items()
-    return next((part for part, x in names if re.fullmatch(x + _PART_ENDING, name.lower())), None)
 
 
 def index_images(folder: str | Path) -> dict[str, Path]:
@@ -144,7 +111,7 @@ def find_lists(root: Path, chosen: str | None = None) -> dict[str, Path]:
     """Each part's list: from the chosen folder, the root, or the folders that have any."""
     if chosen:
         if not (root / chosen).is_dir() or not (lists := _lists_in(root / chosen)):
-            others = [folder.name for folder in _subfolders(root) if _lists_in(folder)]
+            others = [folder.relative_to(root) for folder in _folders_with_lists(root)]
             raise InputError(
                 f"There is no train.txt, trainval.txt or test.txt in {root / chosen}. "
                 f"The folders that hold lists are:{listing(others) or ' none'}"
@@ -152,13 +119,26 @@ def find_lists(root: Path, chosen: str | None = None) -> dict[str, Path]:
         return lists
     if lists := _lists_in(root):
         return lists
-    choices = {folder: lists for folder in _subfolders(root) if (lists := _lists_in(folder))}
+    choices = _folders_with_lists(root)
     if len(choices) > 1 and len(set(map(_content, choices.values()))) > 1:
         raise InputError(
             "Several folders hold lists. Choose one with the dataset's `lists` option, "
             f"or give a list file as the split:{listing(choices)}"
         )
     return next(iter(choices.values()), {})
+
+
+def _folders_with_lists(root: Path) -> dict[Path, dict[str, Path]]:
+    """One level down or, failing that, two, as in VOC's ImageSets/Main."""
+
+    def inside(parent: Path) -> list[Path]:
+        pictures = "|".join((_IMAGE_FOLDER, *_MASK_FOLDERS))
+        return [x for x in _subfolders(parent) if not re.fullmatch(pictures, x.name.lower())]
+
+    def holding(folders: Iterable[Path]) -> dict[Path, dict[str, Path]]:
+        return {folder: lists for folder in folders if (lists := _lists_in(folder))}
+
+    return holding(_subfolders(root)) or holding(x for up in inside(root) for x in inside(up))
 
 
 def _content(lists: dict[str, Path]) -> tuple[frozenset[str], ...]:
@@ -171,10 +151,9 @@ def _content(lists: dict[str, Path]) -> tuple[frozenset[str], ...]:
 def _lists_in(folder: Path) -> dict[str, Path]:
     texts = sorted(path for path in folder.iterdir() if path.suffix.lower() == ".txt")
     lists = {}
-    for part in _PART_NAMES:
-        exact = [path for path in texts if re.fullmatch(_PART_NAMES[part], path.stem.lower())]
-        tagged = [path for path in texts if path.stem.lower().startswith(f"{part}_")]
-        matches = exact or [path for path in tagged if part_named(path.stem) in (None, part)]
+    for part in PART_NAMES:
+        exact = [path for path in texts if re.fullmatch(PART_NAMES[part], path.stem.lower())]
+        matches = exact or [path for path in texts if parts_in(path.stem) == {part}]
         if len(matches) > 1:
             raise InputError(
                 f"Several lists could be '{part}'; keep one, or give it as the split:"

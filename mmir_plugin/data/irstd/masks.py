@@ -11,7 +11,8 @@ from mmir_plugin.data.media.resize import resize_mask
 from mmir_plugin.errors import InputError
 
 _MOST_CLASSES = 31  # a mask that stays this dark holds numbers, not shades
-_FEW_LEVELS = 8  # with more, shades are an outline's blur or a JPEG's noise
+FEW_LEVELS = 8  # with more, shades are an outline's blur or a JPEG's noise
+_DARK = 8  # a background is this many times darker than its marks
 
 
 class Label(NamedTuple):
@@ -40,7 +41,7 @@ def read_probability(path: str | Path) -> np.ndarray:
 def read_marks(path: str | Path) -> np.ndarray:
     """The H x W strength of the marks: grey as it is stored, and a colour as 255."""
     pixels = _on_black(read_image(path, alpha=True))
-    marks = pixels if pixels.ndim == 2 else _strongest(pixels)
+    marks = pixels if pixels.ndim == 2 else _strongest(pixels, path)
     low, high = marks.min(), marks.max()
     if not 0 <= float(low) <= float(high) <= 65535:
         raise InputError(
@@ -60,7 +61,7 @@ def read_label(path: str | Path) -> Label:
         # Flat blobs were filled in with a label. Uneven ones are the remains of a blurred outline.
         flat = len(np.unique(blobs[marked] * np.int64(65536) + marks[marked])) == count
         if targets.any():
-            faint = len(levels) <= _FEW_LEVELS and len(np.unique(blobs[targets])) < count
+            faint = len(levels) <= FEW_LEVELS and len(np.unique(blobs[targets])) < count
         elif marks.dtype.kind != "f" and (flat or levels[-1] <= _MOST_CLASSES):
             targets = marked
         else:
@@ -85,13 +86,23 @@ def _on_black(pixels: np.ndarray) -> np.ndarray:
     return (alpha > alpha.max() / 2) * np.uint8(255)
 
 
-def _strongest(colours: np.ndarray) -> np.ndarray:
+def _strongest(colours: np.ndarray, path: str | Path) -> np.ndarray:
     strongest = colours.max(axis=2)
     marked = colours[strongest > 0]
     if (marked == marked[:, :1]).all():  # grey
         return strongest
-    if len(np.unique(marked, axis=0)) <= _FEW_LEVELS:  # a colour for each class, however dark
-        return (strongest > 0) * np.uint8(255)
+    # As one value a pixel, which sorts far faster than rows do.
+    pixel = np.dtype((np.void, colours.shape[2] * colours.itemsize))
+    palette, counts = np.unique(np.ascontiguousarray(marked).view(pixel), return_counts=True)
+    if len(palette) <= FEW_LEVELS:  # a colour for each class, however dark
+        has_black = len(marked) < strongest.size
+        background = 0 if has_black else np.frombuffer(palette[counts.argmax()], colours.dtype)
+        return (colours != background).any(2) * np.uint8(255)
+    if np.median(strongest) > strongest.max() / _DARK:
+        raise InputError(
+            f"{path} is a picture in many colours, such as a heat map or an overlay, so it is "
+            "neither a mask nor a probability map. Save it in grey"
+        )
     return strongest * np.float32(255 / strongest.max())
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 import platformdirs
 
 from mmir_plugin.data.irstd.layouts import Files, find_lists
+from mmir_plugin.data.irstd.parts import by_folder, require_clear_folders, require_fit_for_training
 from mmir_plugin.data.lists import hold_out, write_list
 from mmir_plugin.errors import InputError, listing
 
@@ -20,12 +21,12 @@ Parts = dict[str, list[str]]
 
 def find_parts(root: Path, files: Files, lists: str | None, spare_dir: Path | None) -> Parts:
     """The keys of each part that the data set defines, or that an earlier training run did."""
-    paths, folders = find_lists(root, lists), files.by_folder()
+    paths, folders = find_lists(root, lists), by_folder(files.images)
     for spare in _spare_folders(root, spare_dir):
         paths = paths or (find_lists(spare) if spare.is_dir() else {})
     # Release 0.2.0 saved a split of its own over folders whose names it did not know.
     if not paths or (folders and any(map(_is_open, paths.values()))):
-        files.require_clear_folders()
+        require_clear_folders(files.images)
         parts = folders
     else:
         parts = {part: files.listed(path) for part, path in paths.items() if not _is_open(path)}
@@ -35,6 +36,7 @@ def find_parts(root: Path, files: Files, lists: str | None, spare_dir: Path | No
         held = (*parts.values(), folders.get("val", ()), folders.get("test", ()))
         taken = {key for keys in held for key in keys}
         parts["train"] = [key for key in files.images if key not in taken]
+        require_fit_for_training(parts["train"])
     return parts
 
 

@@ -159,12 +159,19 @@ class OutputFolder(ExitStack):
 
 @contextmanager
 def staged(
-    root: Path, kind: str, names: Sequence[str], inputs: Iterable[str | Path], *, overwrite: bool
+    root: Path,
+    kind: str,
+    names: Sequence[str],
+    inputs: Iterable[str | Path],
+    *,
+    overwrite: bool,
+    sources: Iterable[Path] = (),
 ) -> Iterator[Path]:
     """Yields an empty folder for any code to write in. Its files then move to `root` by the rule.
 
     Args:
         names: Those that can be told beforehand, so that a refusal comes before the work.
+        sources: The files that the results are of. It is read when the work is done.
     """
     inputs, stage = list(inputs), stage_in(root, kind)
     with OutputFolder(root, names, inputs, overwrite=overwrite, kind=kind):
@@ -175,6 +182,8 @@ def staged(
             names = sorted(path.name for path in stage.iterdir())
             with OutputFolder(root, names, inputs, overwrite=overwrite, kind=kind) as folder:
                 folder.begin()
+                for source in sources:
+                    folder.note_source(source)
                 for path in list(_files_at(stage)):
                     name = path.relative_to(stage).as_posix()
                     path.replace(folder.reserve(name, _checksum(path)))

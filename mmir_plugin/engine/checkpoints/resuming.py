@@ -17,7 +17,14 @@ from mmir_plugin.engine.hooks import bare_model
 from mmir_plugin.engine.optim.schedule import MMIRWarmupCosineLR
 from mmir_plugin.engine.optim.state import load_as_built
 from mmir_plugin.errors import InputError
-from mmir_plugin.nn.weights import completed, is_whole, read_checkpoint, require_fit, weights_in
+from mmir_plugin.nn.weights import (
+    completed,
+    is_whole,
+    meta_in,
+    read_checkpoint,
+    require_fit,
+    weights_in,
+)
 from mmir_plugin.zoo import shipped
 
 
@@ -55,7 +62,7 @@ class ResumingRunner(Runner):
         # To mmengine this asks to resume `load_from`. But mmseg's `--resume` on a config that
         # fine-tunes looks just the same, and must not start the run over.
         newest = next(filter(is_whole, saved), None)
-        if newest and read_checkpoint(newest)["meta"].get("load_from") == self._load_from:
+        if newest and meta_in(read_checkpoint(newest)).get("load_from") == self._load_from:
             return newest
         return self._load_from
 
@@ -80,8 +87,8 @@ class ResumingRunner(Runner):
         self, filename: str, map_location: Any = "cpu", *args: Any, **kwargs: Any
     ) -> dict:
         checkpoint = read_anywhere(filename, map_location)
-        # Runner.resume would execute this text as Python.
-        checkpoint.get("meta", {}).pop("config", None)
+        checkpoint["meta"] = meta_in(checkpoint)
+        checkpoint["meta"].pop("config", None)  # Runner.resume would execute this text as Python
         if self._training and self._resume and "optimizer" not in checkpoint:
             raise InputError(
                 f"{filename} has no optimizer state, so a run cannot resume from it. "
@@ -94,7 +101,7 @@ class ResumingRunner(Runner):
             weights = loading.for_fine_tuning(weights, own)
         require_fit(weights, own)
         if isinstance(described := self.cfg.get("model"), dict):
-            loading.adopt_norms(checkpoint.get("meta", {}), model, described)
+            loading.adopt_norms(checkpoint["meta"], model, described)
         checkpoint["state_dict"] = completed(weights, own)
         self.call_hook("after_load_checkpoint", checkpoint=checkpoint)
         load_state_dict(model, checkpoint["state_dict"])

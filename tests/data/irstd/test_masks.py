@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 import tifffile
+from matplotlib import colormaps
 from PIL import Image
 from scipy.ndimage import binary_dilation, binary_erosion
 
@@ -126,3 +127,18 @@ def test_published_masks_are_cut_at_half(real_data, name, folder):
         np.testing.assert_array_equal(
             read_mask(path), np.array(Image.open(path).convert("L")) > 127
         )
+
+
+@pytest.mark.parametrize("background", [(0, 0, 1), (68, 1, 84), (255, 255, 255)])
+def test_marks_on_a_background_of_one_colour(tmp_path, background):
+    pixels = np.where(TARGET[..., None], (253, 231, 37), background).astype(np.uint8)
+    Image.fromarray(pixels).save(path := tmp_path / "mask.png")
+    np.testing.assert_array_equal(read_mask(path), TARGET)
+    np.testing.assert_array_equal(read_probability(path), TARGET)
+
+
+def test_a_heat_map_is_no_prediction(tmp_path):
+    pixels = colormaps["viridis"](np.linspace(0, 1, 96).reshape(8, 12) ** 4, bytes=True)
+    Image.fromarray(pixels).save(path := tmp_path / "map.png")
+    with pytest.raises(InputError, match="heat map"):
+        read_probability(path)

@@ -286,3 +286,47 @@ def test_frames_with_no_target_can_be_tested_on_but_not_learnt_from(tmp_path):
 )
 def test_published_splits(real_data, name, lists, counts):
     assert [len(ids(real_data(name), split, lists=lists)) for split in ("train", "test")] == counts
+
+
+@pytest.mark.parametrize("cameras", [["cam1"], ["cam1", "cam2"]])
+def test_splits_inside_each_cameras_folder(tmp_path, cameras):
+    make(tmp_path, [f"{camera}/{part}/a" for camera in cameras for part in ("train", "test")])
+    for part in ("train", "test"):
+        assert ids(tmp_path, part) == [f"{camera}/{part}/a" for camera in cameras]
+
+
+@pytest.mark.parametrize(
+    "folders",
+    [
+        ("TrainImages", "TestImages"),
+        ("trainA", "testA"),
+        ("x/day", "x/hold_out"),
+        ("x/train", "x/y"),
+    ],
+)
+def test_folders_that_only_look_like_splits_are_never_pooled(tmp_path, folders):
+    make(tmp_path, [f"{folder}/{name}" for folder in folders for name in TEN])
+    with pytest.raises(InputError, match=folders[1]):
+        ids(tmp_path, "train")
+    assert not list(tmp_path.glob("*.txt"))
+
+
+def test_other_folders_are_pooled(tmp_path):
+    make(tmp_path, [f"{x}/{name}" for x in ("latest", "valley", "Contest") for name in TEN])
+    assert len(ids(tmp_path, "train") + ids(tmp_path, "test")) == 30
+
+
+@pytest.mark.parametrize(
+    "name", ["{}ing_list", "{}list", "sirst_{}", "ImageSets/Main/{}", "ImageSets/Segmentation/{}"]
+)
+def test_lists_by_other_names(tmp_path, name):
+    (tmp_path / "ImageSets").mkdir()
+    parts = {"train": TEN[:3], "test": TEN[3:]}
+    make(tmp_path, lists={f"{name.format(part)}.txt": names for part, names in parts.items()})
+    assert {part: ids(tmp_path, part) for part in parts} == parts
+
+
+def test_a_held_out_folder_is_not_trained_on_for_want_of_a_list(tmp_path):
+    make(tmp_path, [*TEN, "holdout/a"], lists={"test.txt": TEN[:2]})
+    with pytest.raises(InputError, match="holdout/"):
+        ids(tmp_path, "train")
