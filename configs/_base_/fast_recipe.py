@@ -3,7 +3,7 @@
 _base_ = ["sfe_detr.py", "detection.py"]
 
 model = dict(
-    decoder=dict(relative_steps=True),
+    decoder=dict(anchor_cells=2, relative_steps=True),
     bbox_head=dict(matchability=True),
     dense_head=dict(type="SFEDETRDenseHead"),
 )

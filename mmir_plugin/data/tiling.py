@@ -18,7 +18,7 @@ Window = tuple[slice, slice]
 
 
 def check_tile(tile: Any) -> None:
-    if not (isinstance(tile, Integral) and (tile == 0 or tile >= SMALLEST_TILE)):
+    if not (isinstance(tile, Integral) and (tile == 0 or int(tile) >= SMALLEST_TILE)):
         raise InputError(
             f"The tile is {tile!r}: give a side of at least {SMALLEST_TILE} pixels, or 0"
         )

@@ -12,8 +12,12 @@ from tqdm import tqdm
 
 logger = logging.getLogger(__name__)
 
-# mmengine warns every run of its own use of these.
-_NOISE = ('"FileClient" will be deprecated', '"HardDiskBackend" is the alias')
+_NOISE = (
+    '"FileClient" will be deprecated',  # mmengine's own use of them
+    '"HardDiskBackend" is the alias',
+    "`save_param_scheduler` is True",  # a constant rate has no schedule
+    "`resume_param_scheduler` is True",
+)
 _NEWS = ("resumed epoch", "Loaded ", "The best checkpoint")
 _HEADLINES = ("IoU", "Pd", "Fa", "mAP50", "P", "R", "easy", "medium", "hard")
 _SECONDS_BETWEEN_LINES = 60

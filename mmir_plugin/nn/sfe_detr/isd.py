@@ -135,5 +135,5 @@ class ISDNet(ResidualBackbone):
                 f"two, one for each IS stage. It cannot be {local!r}."
             )
         shallow = [partial(ISBlock, local=factory) for factory in per_stage]
-        operators = [*shallow, DilatedReparamConv, DilatedReparamConv]
+        operators: list[Factory] = [*shallow, DilatedReparamConv, DilatedReparamConv]
         super().__init__(operators, out_indices, width, norm)
