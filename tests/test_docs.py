@@ -144,7 +144,7 @@ def in_miniature(folder):
 
     def train_briefly(config, **options):
         """One epoch, whose checkpoint also takes the name that the whole schedule ends with."""
-        last = f"epoch_{config.train_cfg.max_epochs}.pth"
+        last = f"epoch_{options.pop('epochs', None) or config.train_cfg.max_epochs}.pth"
         config.merge_from_dict({"train_cfg.max_epochs": 1, "default_hooks.checkpoint.interval": 1})
         config.randomness.seed = 0
         work_dir = train(config, **options)

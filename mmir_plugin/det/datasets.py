@@ -69,11 +69,7 @@ class MMIRBoxDataset(BaseDetDataset):
         classes = self._settle_classes(labels)
         images = check_classes(images, classes, skip_unknown=self.skip_unknown_classes)
         images = check_images(images)
-        if not self.test_mode and all(box.ignored for image in images for box in image.boxes):
-            raise InputError(
-                f"None of the {len(images)} training images has a box of {list(classes)}, "
-                "so there is nothing to learn."
-            )
+        self.objects = sum(not box.ignored for image in images for box in image.boxes)
         return [_data_info(image, classes) for image in images]
 
     def _settle_classes(self, labels: Labels) -> Sequence[str]:

@@ -159,6 +159,11 @@ class MMIRRunner(ResumingRunner):
                 "Lower train_dataloader.batch_size, or raise train_cfg.max_epochs."
             )
         metainfo = getattr(loop.dataloader.dataset, "metainfo", {})
+        if getattr(loop.dataloader.dataset, "objects", None) == 0:
+            raise InputError(
+                f"No training image has a box of {list(metainfo['classes'])}, "
+                "so there is nothing to learn."
+            )
         classes.check_class_count(bare_model(self), metainfo.get("classes"))
         classes.share_classes(self._val_dataloader, metainfo.get("classes"))
         return loop

@@ -121,7 +121,7 @@ def test_a_users_own_part_exports(tmp_path):
 )
 def test_a_failed_export_leaves_the_old_file(habit, message, tmp_path, capfd):
     (tmp_path / "variant.onnx").write_text("earlier")
-    assert message in mmir_error(*export_variant(tmp_path, habit))
+    assert message in mmir_error(*export_variant(tmp_path, habit), "--overwrite")
     assert [path.read_text() for path in tmp_path.glob("*.onnx*")] == ["earlier"]
     assert "Torch IR graph" not in capfd.readouterr().out
 

@@ -17,7 +17,6 @@ train_dataloader["sampler"] = dict(images=4)
 train_cfg["max_epochs"] = 2
 optim_wrapper["optimizer"]["widest"] = 32
 custom_hooks = [_base_.custom_hooks[0], dict(type="WholeImagesHook", share=0.5)]
-load_from = None
 """
 
 

@@ -45,11 +45,11 @@ def test_tta_of_a_mirrored_set_is_the_mirrored_tta(det_config, det_checkpoint, f
     centres = []
     for root in (faces, mirrored):
         options = ("--tta", "--data-root", root, "--out", tmp_path, "--show-dir", tmp_path / "show")
-        mmir_json("test", det_config, det_checkpoint, *options)
+        mmir_json("test", det_config, det_checkpoint, *options, "--overwrite")
         boxes = [entry["bbox"] for entry in json.loads((tmp_path / "detections.json").read_text())]
         centres.append(np.array([x + width / 2 for x, _, width, _ in boxes]))
     np.testing.assert_allclose(np.sort(centres[0]), np.sort(96 - centres[1]), atol=0.05)
-    assert len(list((tmp_path / "show").iterdir())) == 3
+    assert len(list((tmp_path / "show").glob("[!.]*"))) == 3
 
 
 def test_classes_are_numbered_as_in_training_whatever_the_test_file_lists(
@@ -141,3 +141,10 @@ def test_eight_real_images_can_be_fitted(real_data, tmp_path, model):
     common = ("--data-root", real_data("SCUT-HEAD", "SCUT-HEAD-640"), "--work-dir", tmp_path)
     mmir_json("train", config, *common, "--seed", 0, "--amp")
     assert mmir_json("test", config, tmp_path / "epoch_150.pth", *common)["mAP50"] > 90
+
+
+def test_training_on_no_boxes_is_refused(det_config, faces, tmp_path):
+    labels = shutil.copytree(faces, tmp_path / "faces") / "train.json"
+    labels.write_text(json.dumps(json.loads(labels.read_text()) | {"annotations": []}))
+    options = ("--data-root", labels.parent, "--work-dir", tmp_path / "run")
+    assert "nothing to learn" in mmir_error("train", det_config, *options)

@@ -125,8 +125,7 @@ def test_resumed_step_counts_stay_on_the_host(seg_config, tmp_path):
 def test_several_gpus_replay_no_graph_and_compile_no_syncbn(
     monkeypatch, distributed, norm, compiled, graphs
 ):
-    monkeypatch.setattr(torch, "compile", lambda function: lambda x: x)
-    monkeypatch.setattr(torch, "zeros", lambda *size, device=None, **options: torch.ones(*size))
+    monkeypatch.setattr(fast_training, "compiler_fault", lambda device: None)
     runner = SimpleNamespace(
         device=CUDA,
         distributed=distributed,

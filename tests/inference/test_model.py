@@ -153,10 +153,10 @@ def test_a_wrong_option_is_refused_before_any_image(options, cause):
 @pytest.mark.parametrize(
     "source, cause",
     [
-        (np.zeros((3, 40, 40)), "channels last"),
-        (np.zeros((2, 40, 40, 3)), "channels last"),
+        (np.zeros((2, 3, 40, 40)), "channels last"),
+        (np.zeros((2, 2, 40, 40, 3)), "channels last"),
         (np.zeros((0, 4)), "real numbers"),
-        (None, "NumPy array"),
+        (None, "an array"),
         ("absent.png", "absent.png"),
     ],
 )

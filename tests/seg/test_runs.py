@@ -64,18 +64,21 @@ def test_tta_is_the_mean_probability_of_the_flipped_views(
 def test_show_dir_has_a_picture_of_each_frame(seg_config, seg_checkpoint, scenes, tmp_path):
     mmir_json("test", seg_config, seg_checkpoint, "--show-dir", tmp_path)
     names = (scenes / "test.txt").read_text().split()
-    assert sorted(path.stem for path in tmp_path.iterdir()) == sorted(names)
+    assert sorted(path.stem for path in tmp_path.glob("[!.]*")) == sorted(names)
     picture = np.asarray(Image.open(tmp_path / f"{names[0]}.png"))
     assert (picture[..., 0] != picture[..., 2]).any()
 
 
-@pytest.mark.parametrize(("option", "folder"), [("--out", "."), ("--show-dir", "images")])
+@pytest.mark.parametrize(
+    ("option", "folder", "cause"),
+    [("--out", ".", "did not write"), ("--show-dir", "images", "own files")],
+)
 def test_results_never_replace_the_data(
-    seg_config, seg_checkpoint, scenes, tmp_path, option, folder
+    seg_config, seg_checkpoint, scenes, tmp_path, option, folder, cause
 ):
     root = shutil.copytree(scenes, tmp_path / "scenes")
     options = ("--data-root", root, option, root / folder)
-    assert "own files" in mmir_error("test", seg_config, seg_checkpoint, *options)
+    assert cause in mmir_error("test", seg_config, seg_checkpoint, *options)
     for path in scenes.rglob("*.png"):
         assert (root / path.relative_to(scenes)).read_bytes() == path.read_bytes()
 
