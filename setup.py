@@ -57,6 +57,7 @@ setup(
         "export": [TORCH, "onnxruntime; python_version < '3.15'", *FAST],
         "onnxruntime": ["onnxruntime"],
         "openvino": ["openvino"],
+        "video": ["opencv-python"],  # the one that OpenMMLab brings, since two would collide
         "dev": [
             "hypothesis",
             "import-linter",

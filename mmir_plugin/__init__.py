@@ -12,8 +12,9 @@ from mmir_plugin.errors import InputError, listing
 if TYPE_CHECKING:
     from mmir_plugin.apis.model import load_model
     from mmir_plugin.apis.predict import predict
+    from mmir_plugin.apis.track import track
     from mmir_plugin.inference.model import Model
-    from mmir_plugin.inference.results import Detection, Prediction, Target
+    from mmir_plugin.inference.results import Detection, Prediction, Target, TrackedFrame
 
 __all__ = [
     "Detection",
@@ -21,18 +22,21 @@ __all__ = [
     "Model",
     "Prediction",
     "Target",
+    "TrackedFrame",
     "config_path",
     "load_model",
     "predict",
     "register",
+    "track",
 ]
 
 # Imported on demand, so that the command starts without NumPy.
 _HOMES = {
     "load_model": "apis.model",
     "predict": "apis.predict",
+    "track": "apis.track",
     "Model": "inference.model",
-    **dict.fromkeys(("Detection", "Prediction", "Target"), "inference.results"),
+    **dict.fromkeys(("Detection", "Prediction", "Target", "TrackedFrame"), "inference.results"),
 }
 _ADAPTERS = {"mmseg": "mmir_plugin.seg", "mmdet": "mmir_plugin.det"}
 

@@ -1,6 +1,7 @@
 """Opens a model, to call on files and arrays."""
 
 from pathlib import Path
+from typing import Any
 
 from mmir_plugin.inference.load import open_runtime
 from mmir_plugin.inference.model import Model
@@ -19,6 +20,7 @@ def load_model(
     tile: int | None = None,
     value_range: tuple[float, float] | None = None,
     polarity: str = "white-hot",
+    ignore: Any = None,
 ) -> Model:
     """A model to call on paths or arrays. `open_runtime` and `Model` describe the options."""
     opened = open_runtime(
@@ -30,4 +32,11 @@ def load_model(
         plain=plain,
         fast=fast,
     )
-    return Model(opened, threshold=threshold, tile=tile, value_range=value_range, polarity=polarity)
+    return Model(
+        opened,
+        threshold=threshold,
+        tile=tile,
+        value_range=value_range,
+        polarity=polarity,
+        ignore=ignore,
+    )

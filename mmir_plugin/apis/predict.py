@@ -1,16 +1,16 @@
 """Runs a model over files, and writes its results."""
 
 import logging
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from mmir_plugin.data.results.folder import output_root
-from mmir_plugin.errors import InputError, listing
+from mmir_plugin.errors import InputError
 from mmir_plugin.inference import stream
 from mmir_plugin.inference.coco_ids import CocoIds
 from mmir_plugin.inference.inputs import find_inputs
+from mmir_plugin.inference.lines import check_not_results, writing_to
 from mmir_plugin.inference.model import Model
 from mmir_plugin.inference.writers import MASKS, OVERLAYS, PROBABILITIES, Outputs
 
@@ -40,24 +40,16 @@ def predict(
     # Whatever can be refused is refused before the last run's results are removed.
     out, folders = Path(out), _folders(model, probabilities, overlays)
     given = [Path(inputs)] if isinstance(inputs, str | Path) else list(map(Path, inputs))
-    _check_not_results(given, out)
+    check_not_results(given, out)
     found = find_inputs(given)
     sources = chain([next(found)], found)
     paths = (source.path for source in find_inputs(given, quiet=True))
     ids = CocoIds(Path(coco), paths, model.card.classes) if coco else None
     streams = model.expect(given, in_parallel=True)
 
-    try:
-        with Outputs(out, folders, ids, given, overwrite=overwrite) as outputs:
-            counts = stream.run(model, sources, outputs, streams)
-    except OSError as error:
-        raise InputError(
-            f"The results cannot be written to {out}: {error.strerror or error}. "
-            "Make room there, or choose another --out."
-        ) from error
-
-    if outputs.kept_earlier:
-        raise InputError(f"No frame could be used, so the last run's results in {out} are kept.")
+    with writing_to(out), Outputs(out, folders, ids, given, overwrite=overwrite) as outputs:
+        counts = stream.run(model, sources, outputs, streams)
+    outputs.require_new()
     if counts["saturated"]:
         logger.warning(
             "%d of %d images filled the detector's queries, so some objects may be missing. Their "
@@ -73,11 +65,3 @@ def _folders(model: Model, probabilities: bool, overlays: bool) -> list[str]:
         raise InputError("A detector has no probability maps: leave out --probabilities")
     wanted = {MASKS: masks, PROBABILITIES: probabilities, OVERLAYS: overlays}
     return [folder for folder in wanted if wanted[folder]]
-
-
-def _check_not_results(inputs: Sequence[Path], out: Path) -> None:
-    if results := [path for path in inputs if output_root(path) == out.resolve()]:
-        raise InputError(
-            f"These inputs are the last run's results in {out}, which this run would replace. "
-            f"Leave them out, or choose another --out:{listing(results, 5)}"
-        )

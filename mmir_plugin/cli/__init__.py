@@ -10,7 +10,7 @@ import threading
 from collections.abc import Iterator
 from typing import Any
 
-from mmir_plugin.cli import bench, environment, models, predict, report, runs, score
+from mmir_plugin.cli import bench, environment, models, predict, report, runs, score, track
 from mmir_plugin.data.files import to_json
 from mmir_plugin.errors import InputError
 
@@ -20,7 +20,7 @@ def run(arguments: list[str] | None = None) -> int:
         prog="mmir", description="Finds very small things: infrared targets and faces."
     )
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for group in (runs, predict, score, report, models, bench, environment):
+    for group in (runs, predict, track, score, report, models, bench, environment):
         group.add_commands(commands)
     options = parser.parse_args(arguments)
     logging.basicConfig(format="%(levelname)s: %(message)s")

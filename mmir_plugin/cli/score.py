@@ -29,6 +29,13 @@ def add_commands(commands: Any) -> None:
     add_protocol(parser)
     add_report(parser)
 
+    parser = add_command(benchmarks, "video", _video)
+    parser.add_argument("results", type=Path, metavar="RESULTS.jsonl", help="of track or predict")
+    parser.add_argument(
+        "--labels", type=Path, required=True, metavar="DIR", help="NAME.txt labels the clip NAME"
+    )
+    add_report(parser)
+
     parser = add_command(benchmarks, "wider", _wider)
     parser.add_argument("predictions", type=Path, metavar="PRED_DIR")
     parser.add_argument(
@@ -80,6 +87,23 @@ def _irstd(options: argparse.Namespace) -> dict[str, Any]:
         report=options.report,
         overwrite=options.overwrite,
     )
+
+
+def _video(options: argparse.Namespace) -> dict[str, Any]:
+    """Alarms in clips: Pd in percent, false alarms and tracks, delay and breaks."""
+    from mmir_plugin.apis.score_video import score_video
+
+    figures = score_video(
+        options.results, options.labels, report=options.report, overwrite=options.overwrite
+    )
+    if options.json or len(figures["clips"]) == 1:
+        return figures
+    line = (
+        "Pd {Pd:5.1f}, false alarms {false_alarms_per_frame:.3f}, false tracks "
+        "{false_tracks_per_minute:.1f}, delay {frames_to_first_alarm:g}, breaks {track_breaks:g}"
+    )
+    each = {f"clip {name!r}": line.format(**x) for name, x in figures["clips"].items()}
+    return {name: text.replace("nan", "n/a") for name, text in each.items()} | figures
 
 
 def _wider(options: argparse.Namespace) -> dict[str, Any]:

@@ -54,25 +54,25 @@ def _background(rng: np.random.Generator, size: int) -> np.ndarray:
     """A cold sky that warms towards a hilly horizon, with banks of cloud, in grey levels."""
     y, x = np.mgrid[:size, :size] / size
     sky = rng.uniform(25, 50) + rng.uniform(20, 40) * y
-    vapour = _texture(rng, size, grain=(size / 14, size / 6))
+    vapour = texture(rng, size, grain=(size / 14, size / 6))
     cover = special.expit(4 * (vapour - rng.uniform(0, 0.8)))
     sky += cover * (rng.uniform(30, 50) + 8 * vapour)
 
-    hills = 0.035 * _texture(rng, size, grain=(size, size / 10))[0]
+    hills = 0.035 * texture(rng, size, grain=(size, size / 10))[0]
     horizon = rng.uniform(0.65, 0.9) + rng.uniform(-0.1, 0.1) * (x - 0.5) + hills
     land = special.expit((y - horizon) * size / 0.7)
-    ground = rng.uniform(100, 130) + 10 * _texture(rng, size, grain=(size / 50, size / 16))
+    ground = rng.uniform(100, 130) + 10 * texture(rng, size, grain=(size / 50, size / 16))
     return sky + land * (ground - sky)
 
 
-def _texture(rng: np.random.Generator, size: int, grain: tuple[float, float]) -> np.ndarray:
+def texture(rng: np.random.Generator, size: int, grain: tuple[float, float]) -> np.ndarray:
     """Fractal noise of unit variance, whose coarsest detail is `grain` pixels high and wide."""
-    texture = np.zeros((size, size))
+    total = np.zeros((size, size))
     for octave in range(4):
         sigma = np.divide(grain, 2**octave)
         layer = ndimage.gaussian_filter(rng.standard_normal((size, size)), sigma, mode="wrap")
-        texture += 0.5**octave * (layer - layer.mean()) / layer.std()
-    return texture / texture.std()
+        total += 0.5**octave * (layer - layer.mean()) / layer.std()
+    return total / total.std()
 
 
 def _spot(rng: np.random.Generator, size: int, centre: np.ndarray) -> np.ndarray:

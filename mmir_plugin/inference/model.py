@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from mmir_plugin.data.intensity import check_value_range, scale_intensity
+from mmir_plugin.data.intensity import SteadyScale, check_value_range, scale_intensity
 from mmir_plugin.data.media.arrays import as_array, is_saved_array, is_stack
 from mmir_plugin.data.media.images import IMAGE_SUFFIXES, image_size, to_three_channels
 from mmir_plugin.data.tiling import check_tile
@@ -16,11 +16,13 @@ from mmir_plugin.deploy.fast_path import SelfTuningRuntime
 from mmir_plugin.deploy.runtime import Runtime
 from mmir_plugin.errors import InputError
 from mmir_plugin.inference.boxes import detect, detecting_inputs
+from mmir_plugin.inference.ignoring import outside, read_ignored
 from mmir_plugin.inference.inputs import find_inputs, is_sequence, read_frames, read_past_damage
 from mmir_plugin.inference.polarity import POLARITIES, PolarityWatch
-from mmir_plugin.inference.results import Prediction
+from mmir_plugin.inference.results import Prediction, TrackedFrame
 from mmir_plugin.inference.targets import segment, segmenting_inputs
 from mmir_plugin.metrics.irstd import check_threshold
+from mmir_plugin.packages import require
 from mmir_plugin.zoo.tasks import DETECTION, SEGMENTATION
 
 _THINNEST, _LONGEST_STRIP = 16, 8192  # a thinner image is nearly all padding to the network
@@ -37,6 +39,7 @@ class Model:
             are tiled.
         value_range: The values that become 0 and 255. By default the card's rule.
         polarity: 'black-hot' for frames in which hot things are dark.
+        ignore: A picture or array of the frames' size. Nothing is reported where it is white.
     """
 
     def __init__(
@@ -47,6 +50,7 @@ class Model:
         tile: int | None = None,
         value_range: Sequence[float] | None = None,
         polarity: str = "white-hot",
+        ignore: Any = None,
     ) -> None:
         if polarity not in POLARITIES:
             raise InputError(f"The polarity is {' or '.join(POLARITIES)}, not {polarity!r}")
@@ -55,6 +59,7 @@ class Model:
         self._find, self._inputs = _FINDERS[self.card.kind]
         self.threshold = self.card.threshold if threshold is None else threshold
         self.value_range = self.card.value_range if value_range is None else value_range
+        self.ignored = None if ignore is None else read_ignored(ignore)
         check_threshold(self.threshold)
         check_value_range(self.value_range)
         if tile is not None:
@@ -82,6 +87,17 @@ class Model:
         self.advise()
         return prediction
 
+    def track(self, source: Any, **options: Any) -> Iterator[TrackedFrame]:
+        """Follows targets through one clip, and gives each frame's as soon as they are known.
+
+        `source` is any iterable of frames, or what `mmir track` takes: a video, a stack, a folder
+        of frames, a stream's URL or a camera's number. The options are those of `find_clips`.
+        """
+        require("cv2", purpose="Tracking")
+        from mmir_plugin.inference.following import track_one
+
+        return track_one(self, source, **options)
+
     def advise(self) -> None:
         """Warns, once, if the frames so far suggest that a setting is wrong."""
         self._watch.advise()
@@ -98,14 +114,17 @@ class Model:
         frames = (self._inputs(self.card, size, self.tile) for size in sizes)
         return self.runtime.expect(frames, in_parallel=in_parallel)
 
-    def prepare(self, pixels: np.ndarray) -> np.ndarray:
+    def prepare(self, pixels: np.ndarray, scale: SteadyScale | None = None) -> np.ndarray:
         """Any depth and channels to H x W x 3 of 0..255, uint8 or float32. Safe in any thread.
 
         The result may share memory with `pixels`, or among its channels: copy it to draw on it.
         """
         colour = pixels.ndim != 2
         pixels = to_three_channels(pixels) if colour else pixels
-        scaled = scale_intensity(pixels, self.value_range, black_hot=self.black_hot)
+        if scale:
+            scaled = scale(pixels)
+        else:
+            scaled = scale_intensity(pixels, self.value_range, black_hot=self.black_hot)
         return scaled if colour else np.broadcast_to(scaled[..., None], (*scaled.shape, 3))
 
     def find(self, image: np.ndarray) -> Prediction:
@@ -117,7 +136,10 @@ class Model:
             )
         if self.card.kind.gives_masks and not self.black_hot:
             self._watch.see(image)
-        return self._find(self.runtime, image, self.threshold, self.tile)
+        prediction = self._find(self.runtime, image, self.threshold, self.tile)
+        if self.ignored is None:
+            return prediction
+        return outside(self.ignored, prediction, self.threshold, self.card.classes[-1])
 
 
 def _is_strip(height: int, width: int) -> bool:

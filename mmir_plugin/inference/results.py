@@ -12,6 +12,7 @@ class Detection(dict[str, Any]):
     box: list[float]  # x1, y1, x2, y2
     score: float
     label: str
+    track: int  # from `track` alone
 
     def __getattr__(self, name: str) -> Any:
         if name not in self:
@@ -49,3 +50,35 @@ class Prediction:
         """Its part of a line of `results.jsonl`."""
         record = {"width": self.width, "height": self.height, "detections": self.detections}
         return {**record, "saturated": True} if self.saturated else record
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class TrackedFrame(Prediction):
+    """Its detections are the confirmed targets, each with a `track` id.
+
+    Attributes:
+        frame: Counts from 0, and skips what a live source had to drop.
+        time: In seconds from the first frame, where that is known.
+        image: What the model was shown.
+        open_tracks: The ids that may be reported again.
+    """
+
+    frame: int
+    time: float | None
+    source: str
+    image: np.ndarray = field(repr=False)
+    open_tracks: set[int] = field(repr=False)
+
+
+@dataclass(frozen=True)
+class Failure:
+    """A frame that could not be read or searched."""
+
+    source: str
+    index: int
+    message: str
+
+    @classmethod
+    def of(cls, source: object, index: int, cause: Exception | str) -> Failure:
+        named = str(cause) if str(source) in str(cause) else f"{source}: {cause}"
+        return cls(str(source), index, named)

@@ -2,9 +2,8 @@
 
 import logging
 from collections import Counter
-from collections.abc import Callable, Generator, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import closing, contextmanager
+from collections.abc import Iterable, Iterator
+from contextlib import closing
 from functools import partial
 from typing import Any
 
@@ -13,30 +12,29 @@ from tqdm import tqdm
 from mmir_plugin.errors import InputError
 from mmir_plugin.inference.inputs import Input, intact, is_sequence, read_past_damage
 from mmir_plugin.inference.model import Model
-from mmir_plugin.inference.results import Prediction
-from mmir_plugin.inference.writers import Failure, Frame, Outputs
+from mmir_plugin.inference.overlap import ahead, behind, in_order
+from mmir_plugin.inference.results import Failure, Prediction
+from mmir_plugin.inference.writers import Frame, Outputs
 
 logger = logging.getLogger(__name__)
 
 _NAMED_FAILURES = 3  # of one cause
 _TOO_LARGE_TO_READ = "there is not enough memory to read it"
-_TOO_LARGE_TO_RUN = "there is not enough memory for it. Give a smaller --tile, such as 512"
+TOO_LARGE_TO_RUN = "there is not enough memory for it. Give a smaller --tile, such as 512"
 
 
 def run(model: Model, sources: Iterable[Input], outputs: Outputs, streams: int) -> dict[str, Any]:
     """Finds and writes every frame's results, `streams` frames at once, and returns the counts."""
     counts = {"frames": 0, "detections": 0, "saturated": 0, "failed": 0}
-    causes: Counter[str] = Counter()
     with (
-        closing(_ahead(_read(model, sources))) as items,
-        closing(_in_order(partial(_find, model), items, streams)) as outcomes,
-        _behind() as later,
+        closing(Complaints()) as complaints,
+        closing(ahead(_read(model, sources))) as items,
+        closing(in_order(partial(_find, model), items, streams)) as outcomes,
+        behind() as later,
     ):
         for outcome in tqdm(outcomes, "Predicting", unit=" frames", disable=None):
             if isinstance(outcome, Failure):
-                causes[cause := outcome.message.replace(str(outcome.source.path), "FILE")] += 1
-                if causes[cause] <= _NAMED_FAILURES:
-                    logger.error("%s", outcome.message)
+                complaints.add(outcome)
                 later(outputs.write_failure, outcome)
                 counts["failed"] += 1
             else:
@@ -45,11 +43,25 @@ def run(model: Model, sources: Iterable[Input], outputs: Outputs, streams: int) 
                 counts["frames"] += 1
                 counts["detections"] += len(prediction.detections)
                 counts["saturated"] += bool(prediction.saturated)
-    for cause, count in causes.items():
-        if count > _NAMED_FAILURES:
-            logger.error("And %d more times: %s", count - _NAMED_FAILURES, cause)
     model.advise()
     return counts
+
+
+class Complaints:
+    """Logs the first few failures of each cause, and on closing, how many more there were."""
+
+    def __init__(self) -> None:
+        self._causes: Counter[str] = Counter()
+
+    def add(self, failure: Failure) -> None:
+        self._causes[cause := failure.message.replace(failure.source, "FILE")] += 1
+        if self._causes[cause] <= _NAMED_FAILURES:
+            logger.error("%s", failure.message)
+
+    def close(self) -> None:
+        for cause, count in self._causes.items():
+            if count > _NAMED_FAILURES:
+                logger.error("And %d more times: %s", count - _NAMED_FAILURES, cause)
 
 
 def _find(model: Model, item: Frame | Failure) -> tuple[Frame, Prediction] | Failure:
@@ -58,9 +70,9 @@ def _find(model: Model, item: Frame | Failure) -> tuple[Frame, Prediction] | Fai
     try:
         return item, model.find(item.image)
     except InputError as error:
-        return _failure(item.source, item.index, error)
+        return Failure.of(item.source.path, item.index, error)
     except MemoryError:
-        return _failure(item.source, item.index, _TOO_LARGE_TO_RUN)
+        return Failure.of(item.source.path, item.index, TOO_LARGE_TO_RUN)
 
 
 def _read(model: Model, sources: Iterable[Input]) -> Iterator[Frame | Failure]:
@@ -72,54 +84,9 @@ def _read(model: Model, sources: Iterable[Input]) -> Iterator[Frame | Failure]:
                 try:
                     yield Frame(source, index, in_sequence, model.prepare(intact(pixels)), time)
                 except InputError as error:
-                    yield _failure(source, index, error)
+                    yield Failure.of(source.path, index, error)
                 index += 1
         except InputError as error:
-            yield _failure(source, index, error)
+            yield Failure.of(source.path, index, error)
         except MemoryError:
-            yield _failure(source, index, _TOO_LARGE_TO_READ)
-
-
-def _failure(source: Input, index: int, cause: InputError | str) -> Failure:
-    message = str(cause)
-    named = message if str(source.path) in message else f"{source.path}: {message}"
-    return Failure(source, index, named)
-
-
-def _ahead(items: Iterator[Frame | Failure]) -> Generator[Frame | Failure]:
-    """The same items, each fetched in a thread while the one before is in use."""
-    with ThreadPoolExecutor(1, "reader") as reader:
-        coming = reader.submit(next, items, None)
-        while (item := coming.result()) is not None:
-            coming = reader.submit(next, items, None)
-            yield item
-
-
-def _in_order(call: Callable, items: Iterable, threads: int) -> Generator[Any]:
-    """`map`, with so many calls running at once and as many waiting. One runs in this thread."""
-    if threads == 1:
-        yield from map(call, items)
-        return
-    pool = ThreadPoolExecutor(threads, "finder")
-    try:
-        yield from pool.map(call, items, buffersize=2 * threads - 1)
-    finally:
-        pool.shutdown(cancel_futures=True)
-
-
-@contextmanager
-def _behind() -> Iterator[Callable[..., None]]:
-    """Yields a function that starts a call in a thread, once the call before has succeeded."""
-    running: list[Future] = []
-
-    def finish() -> None:
-        if running:
-            running.pop().result()
-
-    def start(call: Callable[..., None], *arguments: Any) -> None:
-        finish()
-        running.append(writer.submit(call, *arguments))
-
-    with ThreadPoolExecutor(1, "writer") as writer:
-        yield start
-        finish()
+            yield Failure.of(source.path, index, _TOO_LARGE_TO_READ)

@@ -15,14 +15,17 @@ from mmir_plugin.zoo.card import Card
 
 
 def segment(runtime: Runtime, image: np.ndarray, threshold: float, tile: int | None) -> Prediction:
-    height, width = size = image.shape[0], image.shape[1]
+    size = image.shape[0], image.shape[1]
     probability = np.empty(size, np.float32)
     tiles = _tiles(runtime.card, size, tile)
     for part in tqdm(tiles, "Tiles", leave=False, delay=2, disable=None):
         part.paste_core(_probability(runtime, image[part.window]), probability)
-    mask = probability > threshold
-    targets = _targets(mask, probability, label=runtime.card.classes[-1])
-    return Prediction(width, height, targets, mask, probability)
+    return from_probability(probability, threshold, runtime.card.classes[-1])
+
+
+def from_probability(probability: np.ndarray, threshold: float, label: str) -> Prediction:
+    mask, (height, width) = probability > threshold, probability.shape
+    return Prediction(width, height, _targets(mask, probability, label), mask, probability)
 
 
 def segmenting_inputs(card: Card, size: tuple[int, int], tile: int | None) -> list[Shape]:

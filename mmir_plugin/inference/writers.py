@@ -1,7 +1,6 @@
 """Everything that `mmir predict` writes."""
 
 import io
-import os
 from collections.abc import Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
@@ -14,14 +13,14 @@ from PIL import Image
 from mmir_plugin.data.media.draw import draw_detections
 from mmir_plugin.data.media.video import VideoWriter, frame_rate, is_video
 from mmir_plugin.data.results.coco import coco_results
-from mmir_plugin.data.results.folder import OutputFolder, append_line
 from mmir_plugin.inference.coco_ids import CocoIds
 from mmir_plugin.inference.inputs import Input
+from mmir_plugin.inference.lines import Lines
 from mmir_plugin.inference.results import Detection, Prediction
 from mmir_plugin.metrics.boxes import corners_to_sizes
 from mmir_plugin.metrics.irstd import encode_probability
 
-RESULTS, COCO_RESULTS = "results.jsonl", "detections.json"
+COCO_RESULTS = "detections.json"
 MASKS, PROBABILITIES, OVERLAYS = "masks", "probabilities", "overlays"
 
 _JPEG_MAX_SIDE = 65_500
@@ -44,19 +43,11 @@ class Frame:
         return f"{self.source.name}/{self.index:06d}" if self.in_sequence else self.source.name
 
 
-@dataclass(frozen=True)
-class Failure:
-    source: Input
-    index: int
-    message: str
-
-
-class Outputs(ExitStack):
-    """Writes frames' results in the order given. Leaving the `with` block finishes the files.
+class Outputs(Lines):
+    """Writes frames' results in the order given.
 
     Args:
         folders: Those of `MASKS`, `PROBABILITIES` and `OVERLAYS` that are wanted.
-        inputs, overwrite: As `OutputFolder` takes them.
     """
 
     def __init__(
@@ -68,40 +59,19 @@ class Outputs(ExitStack):
         *,
         overwrite: bool,
     ) -> None:
-        super().__init__()
-        self._names = [RESULTS, *folders, *([COCO_RESULTS] if coco else [])]
-        folder = OutputFolder(root, self._names, inputs, overwrite=overwrite)
-        self._folder, self._coco = self.enter_context(folder), coco
-        self._failures: list[Failure] = []
-        self._source: Path | None = None
-        self._video_name = ""
-        if not folder.earlier:
-            self._begin()
+        self._coco, self._video_name = coco, ""
+        names = {folder: folder for folder in folders} | ({"coco": COCO_RESULTS} if coco else {})
+        super().__init__(root, names, inputs, overwrite=overwrite)
 
     def _begin(self) -> None:
-        """Where there are earlier results, this waits until there is a new one."""
-        self._folder.begin()
-        self._results = self._folder.reserve(RESULTS)
-        self._results.touch()
+        super()._begin()
         if self._coco:
             self._add_coco = self.enter_context(coco_results(self._folder.reserve(COCO_RESULTS)))
         self._open_video = self.enter_context(ExitStack())
-        for failure in self._failures:
-            self.write_failure(failure)
-
-    def paths(self) -> dict[str, str]:
-        """Where each kind of output is. Bytes that are no text are escaped, so that it prints."""
-        root = Path(os.fsencode(self._folder.root).decode(errors="backslashreplace"))
-        kinds = {RESULTS: "results", COCO_RESULTS: "coco"}
-        return {kinds.get(name, name): str(root / name) for name in self._names}
 
     def write(self, frame: Frame, prediction: Prediction) -> None:
         """The line comes last, so every file that it names is there."""
-        if not self._folder.begun:
-            self._begin()
-        if frame.source.path != self._source:
-            self._source = frame.source.path
-            self._folder.note_source(self._source)
+        self._open_for(frame.source.path)
         files = {}
         if MASKS in self._names and prediction.mask is not None:
             files["mask"] = self._save(MASKS, frame, prediction.mask * np.uint8(255), "png")
@@ -111,21 +81,7 @@ class Outputs(ExitStack):
         if OVERLAYS in self._names:
             files["overlay"] = self._overlay(frame, prediction)
         self._write_coco(frame.source.path, prediction.detections)
-        timed = {} if frame.time is None else {"time": round(frame.time, 6)}
-        self._write_line(frame, timed | prediction.record() | files)
-
-    def write_failure(self, failure: Failure) -> None:
-        if self._folder.begun:
-            self._write_line(failure, {"error": failure.message})
-        else:
-            self._failures.append(failure)
-
-    @property
-    def kept_earlier(self) -> bool:
-        return not self._folder.begun
-
-    def _write_line(self, item: Frame | Failure, fields: dict[str, Any]) -> None:
-        append_line(self._results, {"source": str(item.source.path), "frame": item.index, **fields})
+        self._write_line(frame.source.path, frame.index, frame.time, prediction.record() | files)
 
     def _save(self, folder: str, frame: Frame, pixels: np.ndarray, suffix: str) -> str:
         name, encoded = f"{folder}/{frame.name}.{suffix}", io.BytesIO()

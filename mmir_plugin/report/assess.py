@@ -3,12 +3,12 @@
 import hashlib
 import math
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
 
-from mmir_plugin.metrics import detection, irstd, wider
+from mmir_plugin.metrics import detection, irstd, video, wider
 from mmir_plugin.metrics.bootstrap import Statistic, intervals
 from mmir_plugin.metrics.boxes import areas
 from mmir_plugin.report.run import Estimate, Run, Scene
@@ -18,6 +18,13 @@ TARGET_SIZES = {"1-9 px": 0, "10-25 px": 10, "26-81 px": 26, "over 81 px": 82}
 BOX_SIZES = {"under 16²": 0, "16² to 32²": 16**2, "32² to 96²": 32**2, "96² and over": 96**2}
 
 _NOT_RECORDED = "not recorded"
+_VIDEO_FIGURES = {
+    "Pd": "Pd",
+    "false_alarms_per_frame": "False alarms a frame",
+    "false_tracks_per_minute": "False tracks a minute",
+    "frames_to_first_alarm": "Frames to first alarm",
+    "track_breaks": "Track breaks",
+}
 
 
 def assess_irstd(
@@ -108,6 +115,34 @@ def assess_wider(
     return run
 
 
+def assess_video(clips: Mapping[str, video.ClipScore]) -> Run:
+    """The intervals are over clips, since the frames of one are much alike."""
+    scores = list(clips.values())
+
+    def figures(of: Sequence[video.ClipScore]) -> dict[str, float]:
+        summary = video.summarize(of)
+        return {heading: summary[name] for name, heading in _VIDEO_FIGURES.items()}
+
+    def statistic(copies: np.ndarray) -> dict[str, float]:
+        return figures([scores[index] for index in np.repeat(np.arange(len(scores)), copies)])
+
+    conditions = {
+        "protocol": f"within {video.HIT} pixels of a label",
+        "test set": _fingerprint(clips, "clips"),
+        "labels": f"{sum(score.targets for score in scores):,}",
+    }
+    return Run(
+        "video",
+        conditions,
+        figures=_estimates(statistic, len(scores)),
+        sizes={},
+        targets_by_size={},
+        curves={"By score": video.curve(scores)},
+        scenes=[],
+        clips={name: figures([score]) for name, score in clips.items()},
+    )
+
+
 def scene_names(images: Sequence[Path]) -> list[str]:
     """Paths from the images' common folder, which stay the same wherever the set lies."""
     paths = [path.absolute() for path in images]
@@ -152,7 +187,10 @@ def _run(
         counts = zip(sizes, copies @ found, copies @ targets, strict=True)
         return {size: 100 * part / whole if whole else math.nan for size, part, whole in counts}
 
-    test_set = {"test set": _fingerprint(scenes), "targets": f"{targets.sum():,}"}
+    test_set = {
+        "test set": _fingerprint([scene.name for scene in scenes], "images"),
+        "targets": f"{targets.sum():,}",
+    }
     return Run(
         benchmark,
         conditions | test_set,
@@ -170,6 +208,6 @@ def _estimates(statistic: Statistic, images: int) -> dict[str, Estimate]:
     return {name: Estimate(float(value), *ranges[name]) for name, value in values.items()}
 
 
-def _fingerprint(scenes: Sequence[Scene]) -> str:
-    names = ascii(sorted(scene.name for scene in scenes))
-    return f"{len(scenes):,} images (list {hashlib.sha256(names.encode()).hexdigest()[:8]})"
+def _fingerprint(names: Collection[str], what: str) -> str:
+    digest = hashlib.sha256(ascii(sorted(names)).encode()).hexdigest()
+    return f"{len(names):,} {what} (list {digest[:8]})"

@@ -24,6 +24,10 @@ _STYLE = {
     "grid.color": "0.9",
 }
 _UNDATED: dict[str, Any] = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}
+_AXES = {
+    "irstd": ("false positives per million pixels", "true positive rate"),
+    "video": ("false alarms a frame", "Pd"),
+}
 _DASHES = ("-", "--", ":", "-.")
 
 
@@ -61,14 +65,12 @@ def to_csv(rows: Sequence[Row]) -> str:
     return file.getvalue()
 
 
-def _is_roc(rows: Sequence[Row]) -> bool:
-    return rows[0].runs[0].benchmark == "irstd"
+def _benchmark(rows: Sequence[Row]) -> str:
+    return rows[0].runs[0].benchmark
 
 
 def _axes(rows: Sequence[Row]) -> tuple[str, str]:
-    if _is_roc(rows):
-        return "false positives per million pixels", "true positive rate"
-    return "recall", "precision"
+    return _AXES.get(_benchmark(rows), ("recall", "precision"))
 
 
 def _panel(axes: Axes, rows: Sequence[Row], name: str) -> None:
@@ -79,7 +81,11 @@ def _panel(axes: Axes, rows: Sequence[Row], name: str) -> None:
             axes.plot(x, y, marker=marker, clip_on=False, **_pen(index))
     across, up = _axes(rows)
     axes.set(title=name, xlabel=across, ylabel=up, xlim=(0, 1), ylim=(0, 1))
-    if _is_roc(rows):
+    if _benchmark(rows) == "video":
+        axes.set(xlim=(0, 10), ylim=(0, 100))
+        axes.set_xscale("symlog", linthresh=0.001, linscale=0.5)
+        axes.set_xticks([0, 0.001, 0.01, 0.1, 1, 10], ["0", "0.001", "0.01", "0.1", "1", "10"])
+    if _benchmark(rows) == "irstd":
         axes.set_xscale("symlog", linthresh=1, linscale=0.5)
         ticks = [0, 1, 10, 100, 1e3, 1e4, 1e5, 1e6]
         axes.set_xticks(ticks, ["0", "1", "10", "100", "1k", "10k", "100k", "1M"])

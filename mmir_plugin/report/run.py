@@ -14,7 +14,7 @@ from mmir_plugin.errors import InputError
 FILE = "report.json"
 FORMAT = 1
 KINDS = ("found", "missed", "false")
-BENCHMARKS = ("irstd", "boxes", "wider")
+BENCHMARKS = ("irstd", "boxes", "wider", "video")
 
 
 class Estimate(NamedTuple):
@@ -53,6 +53,7 @@ class Run:
         sizes: The percentage of targets found in each range of sizes.
         curves: Each one's 2 x N points.
         heatmaps: JPEG files in base 64, by image.
+        clips: The figures of each clip, for video.
     """
 
     benchmark: str
@@ -64,6 +65,7 @@ class Run:
     scenes: list[Scene]
     confidence: float = math.nan
     heatmaps: dict[str, str] = field(default_factory=dict)
+    clips: dict[str, dict[str, float]] = field(default_factory=dict)
 
 
 def save_run(run: Run, folder: Path) -> None:
@@ -113,6 +115,10 @@ def _parse(content: dict[str, Any]) -> Run:
         scenes=[_scene(**scene) for scene in content["scenes"]],
         confidence=_number(content["confidence"]),
         heatmaps=dict(content["heatmaps"]),
+        clips={
+            clip: {name: _number(figure) for name, figure in figures.items()}
+            for clip, figures in content.get("clips", {}).items()
+        },
     )
 
 

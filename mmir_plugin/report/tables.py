@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mmir_plugin.report.rows import Row, differences, one_line
-from mmir_plugin.report.run import Estimate
+from mmir_plugin.report.run import Estimate, Run
 
 _LATEX = str.maketrans(
     {letter: "\\" + letter for letter in "#$%&_{}"}
@@ -24,6 +24,12 @@ _LATEX = str.maketrans(
         "±": r"$\pm$",
     }
 )
+
+
+_LEGENDS = {
+    "irstd": ("Fa is in false pixels per million, and the rest in percent.", "images"),
+    "video": ("Pd is in percent, and the frames to a first alarm are a median.", "clips"),
+}
 
 
 class Cell(NamedTuple):
@@ -48,6 +54,17 @@ def sizes_table(rows: Sequence[Row]) -> Table:
     return _table(rows, [[run.sizes for run in row.runs] for row in rows])
 
 
+def clips_table(run: Run) -> Table:
+    columns = list(run.figures)
+    return Table(
+        columns,
+        [
+            (one_line(clip), [_cell([Estimate(figures.get(name, math.nan))]) for name in columns])
+            for clip, figures in run.clips.items()
+        ],
+    )
+
+
 def warning(rows: Sequence[Row]) -> str:
     if not (differing := differences(rows)):
         return ""
@@ -59,11 +76,10 @@ def warning(rows: Sequence[Row]) -> str:
 
 def legend(rows: Sequence[Row]) -> str:
     """What the numbers are."""
-    sentences = ["Figures are in percent."]
-    if rows[0].runs[0].benchmark == "irstd":
-        sentences = ["Fa is in false pixels per million, and the rest in percent."]
+    units, drawn = _LEGENDS.get(rows[0].runs[0].benchmark, ("Figures are in percent.", "images"))
+    sentences = [units]
     if any(len(row.runs) == 1 for row in rows):
-        sentences.append("Parentheses hold a 95% bootstrap interval over images.")
+        sentences.append(f"Parentheses hold a 95% bootstrap interval over {drawn}.")
     if any(len(row.runs) > 1 for row in rows):
         sentences.append("Seeds are shown as mean ± sample standard deviation.")
     return " ".join(sentences)
@@ -137,4 +153,6 @@ def _cell(seeds: Sequence[Estimate]) -> Cell:
     if len(seeds) > 1:
         return Cell(f"{values.mean():.2f}", f"± {values.std(ddof=1):.2f}")
     value, low, high = seeds[0]
-    return Cell(f"{value:.2f}", "" if math.isnan(low) else f"({low:.1f}, {high:.1f})")
+    places, fewer = (3, 3) if 0 < value < 1 else (2, 1)
+    spread = "" if math.isnan(low) else f"({low:.{fewer}f}, {high:.{fewer}f})"
+    return Cell(f"{value:.{places}f}", spread)

@@ -64,6 +64,7 @@ def _page(rows: Sequence[Row]) -> str:
         legend=tables.legend(rows),
         figures=tables.figures_table(rows),
         sizes=tables.sizes_table(rows),
+        clips=[(row.label, tables.clips_table(row.runs[0])) for row in rows],
         bootstrap=bootstrap,
         plots={
             name: base64.b64encode(curves.plot(rows, [name], "svg")).decode()

@@ -19,6 +19,7 @@ from mmir_plugin.errors import InputError
 
 _SAMPLE_PIXELS = 1 << 19  # statistics of larger frames come from a grid of about this many
 _BLOCK_ROWS = 64
+_MARKS, _DRIFT = (10, 50, 90), 40  # a curve is kept until these percentiles move so many levels
 
 
 def scale_intensity(
@@ -37,9 +38,7 @@ def scale_intensity(
         return ~pixels if black_hot else pixels
     check_value_range(value_range)
 
-    with np.errstate(over="ignore"):  # float64's limits mean "no data", as infinities do
-        frame = pixels.astype(np.float32)  # the one copy: all that follows works in place
-    fill_non_finite(frame, _grid(frame))
+    frame = _as_float(pixels)
     if value_range is not None:
         _follow(frame, value_range, (0, 255))
     # Tried before the repair too, so that a lone 0 or 255 stays as it would in uint8.
@@ -50,10 +49,56 @@ def scale_intensity(
     else:
         if black_hot:  # first, since the curve leaves room for bright targets
             np.negative(frame, out=frame)
-        values, levels = (x.tolist() for x in scene_curve(frame, _grid(frame)))
-        fill_telemetry(frame, values[0], values[-1])
-        return _follow(frame, values, levels)
+        return _along(frame, *scene_curve(frame, _grid(frame)))
     return np.subtract(255, frame, out=frame) if black_hot else frame
+
+
+class SteadyScale:
+    """`scale_intensity` for the frames of one clip. It keeps a curve for as long as that fits."""
+
+    def __init__(
+        self, value_range: Sequence[float] | None = None, *, black_hot: bool = False
+    ) -> None:
+        self._value_range, self._black_hot = value_range, black_hot
+        self._marks, self._slack = np.full(len(_MARKS), np.nan), 0.0
+
+    def __call__(self, pixels: np.ndarray) -> np.ndarray:
+        deep = pixels.size and pixels.dtype.kind in "uif" and pixels.dtype != np.uint8
+        if self._value_range is not None or not deep:
+            return scale_intensity(pixels, self._value_range, black_hot=self._black_hot)
+        frame = _as_float(pixels)
+        marks = np.percentile(frame[::4, ::4], _MARKS)
+        if not np.abs(marks - self._marks).max() <= self._slack:
+            self._fit(frame.copy(), pixels.dtype, marks)
+        if self._step:
+            np.clip(np.rint(np.divide(frame, self._step, out=frame), out=frame), 0, 255, out=frame)
+            return np.subtract(255, frame, out=frame) if self._black_hot else frame
+        repair_stuck(frame, self._noise)
+        return _along(np.negative(frame, out=frame) if self._black_hot else frame, *self._curve)
+
+    def _fit(self, frame: np.ndarray, stored_as: np.dtype, marks: np.ndarray) -> None:
+        _repair(frame)
+        # A blank frame fits any step, and must not decide for those that follow.
+        self._step = _eight_bit_step(frame, stored_as) if np.ptp(frame) else None
+        self._noise = noise_sigma(_grid(frame), np.ones(_grid(frame).shape, bool))
+        frame *= -1 if self._black_hot else 1
+        self._curve = values, levels = scene_curve(frame, _grid(frame))
+        runs, rises = np.diff(values), np.diff(levels)
+        value_of_a_level = self._step or (runs[rises > 0] / rises[rises > 0]).min()
+        self._marks, self._slack = marks, _DRIFT * value_of_a_level * bool(np.ptp(frame))
+
+
+def _as_float(pixels: np.ndarray) -> np.ndarray:
+    """The one copy: all that follows works in place."""
+    with np.errstate(over="ignore"):  # float64's limits mean "no data", as infinities do
+        frame = pixels.astype(np.float32)
+    fill_non_finite(frame, _grid(frame))
+    return frame
+
+
+def _along(frame: np.ndarray, values: np.ndarray, levels: np.ndarray) -> np.ndarray:
+    fill_telemetry(frame, values[0], values[-1])
+    return _follow(frame, values.tolist(), levels.tolist())
 
 
 def _follow(frame: np.ndarray, values: Any, levels: Any) -> np.ndarray:

@@ -11,6 +11,7 @@ from PIL import Image, ImageDraw, ImageFont
 Colour = tuple[int, int, int]
 
 _DETECTED: Colour = (60, 255, 60)
+_TRACKS: list[Colour] = [_DETECTED, (255, 200, 40), (70, 200, 255), (255, 110, 220), (255, 120, 70)]
 _DARK: Colour = (0, 0, 0)
 _STROKES_ACROSS = 12  # a box fewer line widths across than this would hide what it holds
 _FEW_PIXELS = 6
@@ -65,6 +66,36 @@ def draw_detections(
     return np.array(canvas.picture)
 
 
+def draw_tracks(
+    image: np.ndarray,
+    targets: Iterable[Mapping[str, Any]],
+    trails: Mapping[int, Iterable[tuple[float, float]]],
+) -> np.ndarray:
+    """Marks each target with its id and score, and where it has been of late."""
+    canvas = _Canvas(image)
+    stroke = canvas.stroke
+    for target in targets:
+        x1, y1, x2, y2 = box = target["box"]
+        colour = _TRACKS[(target["track"] - 1) % len(_TRACKS)]
+        # In dots, and none near the target, which a line would hide.
+        for x, y in trails[target["track"]]:
+            if not (
+                x1 - 4 * stroke < x < x2 + 4 * stroke and y1 - 4 * stroke < y < y2 + 4 * stroke
+            ):
+                canvas.pen.circle((x, y), stroke / 2, colour)
+        text = f"#{target['track']} {target['score']:.2f}"
+        if "centroid" in target:
+            reach = canvas.ring(box, colour, stroke)
+            box = np.add(
+                [(x1 + x2) / 2, (y1 + y2) / 2] * 2, [-reach, -reach, reach, reach]
+            ).tolist()
+        else:
+            canvas.box(box, colour, 1)
+            text = f"{target['label']} {text}"
+        canvas.caption(text, canvas.caption_place(text, box, stroke), colour, stroke)
+    return np.array(canvas.picture)
+
+
 def _covered(boxes: np.ndarray, place: Sequence[int]) -> np.ndarray:
     """The area of each box that lies in `place`."""
     sides = np.minimum(boxes[:, 2:], place[2:]) - np.maximum(boxes[:, :2], place[:2])
@@ -83,7 +114,8 @@ class _Canvas:
         self.pen = ImageDraw.Draw(self.picture)
         self.stroke = max(1, round(max(self.picture.size) / 320))
 
-    def ring(self, box: Sequence[float], colour: Colour, stroke: int) -> None:
+    def ring(self, box: Sequence[float], colour: Colour, stroke: int) -> float:
+        """Returns its radius."""
         x1, y1, x2, y2 = box
         x, y = (x1 + x2 - 1) / 2, (y1 + y2 - 1) / 2
         radius = np.hypot(x2 - x1, y2 - y1) / 2 + 5 * stroke
@@ -91,6 +123,7 @@ class _Canvas:
             reach = radius + rim
             bounds = [round(edge) for edge in (x - reach, y - reach, x + reach, y + reach)]
             self.pen.ellipse(bounds, outline=ink, width=stroke + 2 * rim)
+        return radius
 
     def box(self, box: Sequence[float], colour: Colour, stroke: int) -> None:
         x1, y1, x2, y2 = map(round, box)

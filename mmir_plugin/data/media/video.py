@@ -22,7 +22,7 @@ _CONTAINERS_ONLY = {
     "format_whitelist": "asf,avi,matroska,mov,mpeg,mpegts,mpegvideo",
     "protocol_whitelist": "file",
 }
-_RATE_IF_UNSTATED = Fraction(25)
+RATE_IF_UNSTATED = Fraction(25)
 _SLACK_FRAMES = 2  # headers round a video's length, and its last frame may have no duration
 _SLACK_BYTES = 16  # of a block's own header
 _TS_PACKETS = (188, 192, 204)  # their possible sizes
@@ -53,7 +53,7 @@ def read_timed(path: str | Path) -> Generator[tuple[np.ndarray | InputError, flo
                 first = frame.pts if first is None else first
                 time = (frame.pts - first) * stream.time_base
             damage = InputError(f"{path} has a damaged frame, which is left out")
-            yield damage if frame is None else _pixels(frame), float(time)
+            yield damage if frame is None else pixels_of(frame), float(time)
 
 
 def _decode(stream: Any) -> Iterator[Any]:
@@ -105,10 +105,12 @@ def frame_rate(path: str | Path) -> Fraction:
 class VideoWriter:
     """H.264 in MP4, as browsers play it. Odd sides, which that forbids, gain a row or column."""
 
-    def __init__(self, path: Path, rate: Fraction) -> None:
+    def __init__(self, path: Path, rate: Fraction, *, live: bool = False) -> None:
         import av
 
-        self._container = av.open(_local(path), "w", format="mp4")
+        # In fragments, a file plays while it grows, and its index takes no memory.
+        fragments = {"movflags": "frag_keyframe+empty_moov", "flush_packets": "1"} if live else {}
+        self._container = av.open(_local(path), "w", "mp4", container_options=fragments)
         # The fastest preset also holds no frames back, which keeps the memory flat.
         self._stream: Any = self._container.add_stream(
             "libx264", rate.limit_denominator(1001), {"preset": "ultrafast", "threads": "1"}
@@ -161,7 +163,7 @@ def _local(path: str | Path) -> str:
 
 
 def _rate(stream: Any) -> Fraction:
-    rate = stream.average_rate or stream.guessed_rate or _RATE_IF_UNSTATED
+    rate = stream.average_rate or stream.guessed_rate or RATE_IF_UNSTATED
     return Fraction(rate.numerator, rate.denominator)
 
 
@@ -176,7 +178,7 @@ def _length(stream: Any) -> float:
     return 3600 * hours + 60 * minutes + seconds
 
 
-def _pixels(frame: Any) -> np.ndarray:
+def pixels_of(frame: Any) -> np.ndarray:
     bits = frame.format.components[0].bits
     if frame.format.name.startswith("gray"):
         layout = "gray" if bits == 8 else "grayf32le" if bits == 32 else f"gray{bits}le"

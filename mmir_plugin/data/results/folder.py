@@ -204,8 +204,8 @@ def output_root(path: Path) -> Path | None:
 
 
 def claimed(root: Path) -> list[str]:
-    """The names, directly in `root`, that hold the results of `predict`."""
-    return _claimed(root / LEDGER)
+    """The names, directly in `root`, that hold the results of `predict` or `track`."""
+    return _claimed(root / LEDGER) + _claimed(root / f"{LEDGER}-track")
 
 
 def append_line(path: Path, record: Any) -> None:

@@ -1,0 +1,1 @@
+"""Follows detections from frame to frame. It takes pictures and detections, and runs no network."""
