@@ -40,9 +40,10 @@ class Camera:
 
 def _motion(before: np.ndarray, grey: np.ndarray, guess: np.ndarray) -> np.ndarray:
     # The corners lie far apart, so that burnt-in text, however sharp, holds few of them.
-    corners = cv2.goodFeaturesToTrack(before, _CORNERS, 1e-5, max(before.shape) / 20)
-    if corners is None:
+    coarse = cv2.pyrDown(before)
+    if (corners := cv2.goodFeaturesToTrack(coarse, _CORNERS, 1e-5, max(coarse.shape) / 20)) is None:
         return STILL[:2]
+    corners = 2 * corners
     flowed, found, _ = cv2.calcOpticalFlowPyrLK(
         before,
         grey,

@@ -10,7 +10,7 @@ from mmir_plugin.tracking.camera import STILL
 
 _AGES = (4, 8, 13, 19, 26)  # of the frames whose median is the background
 _SPOT = 0.9  # the sigma of the smallest target
-_NEAR, _AROUND = 9, 31  # the sides of a spot's own square, and of its surroundings
+_NEAR, _AROUND = 3, 9  # in fours of pixels: a spot's own square, and its surroundings
 _LEAST_NOISE = 0.35  # grey levels: compression leaves a still picture with none
 
 
@@ -47,33 +47,44 @@ class Background:
             cv2.warpAffine(
                 earlier, to_now[:2], (width, height), aligned[-1], borderMode=cv2.BORDER_TRANSPARENT
             )
-        by_scene = _spots(grey, _median(aligned[1:]))
-        by_sensor = _spots(grey, _median([x for x, _ in past]))
-        scene_error, sensor_error = (_mean(np.abs(x), _NEAR) for x in (by_scene, by_sensor))
-        difference = np.where(sensor_error < scene_error, by_sensor, by_scene)
+        background, on_sensor = _median(aligned[1:]), _median([x for x, _ in past])
+        # Each place takes whichever of the two explains it better. Statistics need no detail.
+        half = _shrunk(grey)
+        by_scene, by_sensor = (_misfit(half, _shrunk(x)) for x in (background, on_sensor))
+        cv2.copyTo(on_sensor, _enlarged(cv2.compare(by_sensor, by_scene, cv2.CMP_LT), grey), background)
+        difference = spots_in(cv2.subtract(grey, background, dtype=cv2.CV_32F))
 
-        power = difference * difference
-        inner, outer = _mean(power, _NEAR) * _NEAR**2, _mean(power, _AROUND) * _AROUND**2
+        power = _shrunk(_shrunk(cv2.multiply(difference, difference)))
+        inner, outer = (cv2.boxFilter(power, -1, (x, x), normalize=False) for x in (_NEAR, _AROUND))
         around = np.maximum(outer - inner, 0) / (_AROUND**2 - _NEAR**2)
-        return Change(difference, difference / np.sqrt(around + _LEAST_NOISE**2))
+        gain = _enlarged(1 / np.sqrt(around + _LEAST_NOISE**2), grey, cv2.INTER_LINEAR)
+        return Change(difference, cv2.multiply(difference, gain, gain))
 
 
 def spots_in(image: np.ndarray) -> np.ndarray:
     """A float image less its grain and its broad shading."""
-    return cv2.GaussianBlur(image, (5, 5), _SPOT) - _mean(image, 15)
+    shading = _enlarged(cv2.blur(_shrunk(image), (7, 7)), image, cv2.INTER_LINEAR)
+    return cv2.subtract(cv2.GaussianBlur(image, (5, 5), _SPOT), shading, shading)
 
 
-def _spots(grey: np.ndarray, background: np.ndarray) -> np.ndarray:
-    return spots_in(cv2.subtract(grey, background, dtype=cv2.CV_32F))
+def _misfit(grey: np.ndarray, background: np.ndarray) -> np.ndarray:
+    """How much they differ about each place, apart from what a change of gain adds."""
+    difference = cv2.subtract(grey, background, dtype=cv2.CV_16S)
+    detail = cv2.convertScaleAbs(difference - cv2.blur(difference, (7, 7)))
+    return cv2.boxFilter(detail, cv2.CV_16U, (5, 5), normalize=False)
 
 
-def _mean(image: np.ndarray, side: int) -> np.ndarray:
-    return cv2.blur(image, (side, side))
+def _shrunk(image: np.ndarray) -> np.ndarray:
+    size = [(side + 1) // 2 for side in image.shape[::-1]]
+    return cv2.resize(image, size, interpolation=cv2.INTER_LINEAR)
+
+
+def _enlarged(image: np.ndarray, like: np.ndarray, how: int = cv2.INTER_NEAREST) -> np.ndarray:
+    return cv2.resize(image, like.shape[::-1], interpolation=how)
 
 
 def _median(images: list[np.ndarray]) -> np.ndarray:
     """Of five, by comparisons alone, which is a hundred times faster than sorting."""
     a, b, c, d, e = images
-    low = np.maximum(np.minimum(a, b), np.minimum(c, d))
-    high = np.minimum(np.maximum(a, b), np.maximum(c, d))
-    return np.maximum(np.minimum(low, high), np.minimum(np.maximum(low, high), e))
+    low, high = cv2.max(cv2.min(a, b), cv2.min(c, d)), cv2.min(cv2.max(a, b), cv2.max(c, d))
+    return cv2.max(cv2.min(low, high), cv2.min(cv2.max(low, high), e))

@@ -15,7 +15,7 @@ CLEAR = 7.0
 
 _CLEAR_IF_DETECTED = 4.5
 _FAINT, _CLEAR_IF_FAINT = 30, 14.0  # most specks of so few grey levels are far birds and insects
-_NEW, _ISOLATED, _ALONE = 0.4, 0.3, 0.85
+_NEW, _ALONE = 0.4, 0.85
 _VOTES, _VOTES_IF_DETECTED, _VOTING = 5, 2, 8  # so many of so many frames
 _MEMORY = 30  # frames
 # In pixels:
@@ -90,7 +90,7 @@ class Persistence:
 
 def vote_of(sighting: Sighting, *, alone: bool = False) -> float:
     """Its share of what confirms a track."""
-    if sighting.isolation < _ISOLATED or (sighting.novelty < _NEW and not alone):
+    if sighting.novelty < _NEW and not alone:
         return 0
     if sighting.detection is None:
         return (sighting.surprise > (CLEAR if sighting.height > _FAINT else _CLEAR_IF_FAINT)) / _VOTES
@@ -99,7 +99,7 @@ def vote_of(sighting: Sighting, *, alone: bool = False) -> float:
 
 def is_a_hint(sighting: Sighting) -> bool:
     """Whether it is enough to go on with a track that is confirmed already."""
-    return sighting.isolation > _ISOLATED and sighting.novelty > _NEW * 3 / 4
+    return sighting.novelty > _NEW * 3 / 4
 
 
 def _remembered(past: np.ndarray, new: np.ndarray | float) -> np.ndarray:

@@ -9,11 +9,12 @@ import numpy as np
 
 from mmir_plugin.tracking.change import Change, spots_in
 
-_FAINT = 4.5  # the least surprise that is looked at
-_MOST_SPOTS = 40
+_FAINT = 5.0  # the least surprise that is looked at
+_MOST_SPOTS = 24
+_ISOLATED = 0.3  # with less, it is no spot, and is not measured further
 _REACH = 14  # pixels, from a spot's peak to its outline at most
 _NEIGHBOURS = 10
-_RING = np.array([(np.cos(turn), np.sin(turn)) for turn in np.arange(48) * np.pi / 24])
+_RING = np.array([[(np.cos(turn), np.sin(turn)) for turn in np.arange(48) * np.pi / 24]])
 
 Window = tuple[slice, slice]
 
@@ -61,26 +62,24 @@ def sight(
     ]
     if change is None:
         return sightings
-    unclaimed = change.surprise > _FAINT
+    unclaimed, tried = change.surprise > _FAINT, 0
     for sighting in sightings:
         unclaimed[_window(sighting.box, 4)] = False
     pixels = np.flatnonzero(unclaimed)
     for pixel in pixels[np.argsort(-change.surprise.flat[pixels], kind="stable")].tolist():
-        if not unclaimed.flat[pixel]:
+        if not unclaimed[peak := divmod(pixel, grey.shape[1])]:
             continue
-        if len(sightings) - len(detections) == _MOST_SPOTS:
+        if (tried := tried + 1) > _MOST_SPOTS:
             break
-        peak = divmod(pixel, grey.shape[1])
-        if outline := _outline(grey, *peak) or _outline(change.difference, *peak):
-            sightings.append(_measured(grey, change, *outline, None))
-            unclaimed[_window(outline[1], 3)] = False
-        else:
-            unclaimed[_around(*peak)] = False
+        outline = _outline(grey, *peak) or _outline(change.difference, *peak)
+        unclaimed[_window(outline[1], 3) if outline else _around(*peak)] = False
+        if outline and (sighting := _measured(grey, change, *outline, None)).isolation > _ISOLATED:
+            sightings.append(sighting)
     return sightings
 
 
 def _window(box: np.ndarray, margin: int) -> Window:
-    left, top, right, bottom = map(int, box)
+    left, top, right, bottom = box.tolist()
     return np.s_[max(top - margin, 0) : bottom + margin, max(left - margin, 0) : right + margin]
 
 
@@ -92,7 +91,8 @@ def _outline(image: np.ndarray, row: int, column: int) -> tuple[np.ndarray, np.n
     """The middle, box and area of what is joined to a peak and above half its height, if small."""
     rows, columns = _around(row, column)
     patch = image[rows, columns].astype(np.float32)
-    peak, ground = image[row, column], np.median(patch[::2, ::2])
+    sample = np.sort(patch[::2, ::2], None)
+    peak, ground = float(image[row, column]), float(sample[len(sample) // 2])
     if peak <= ground:
         return None
     above = patch - (peak + ground) / 2
@@ -101,7 +101,7 @@ def _outline(image: np.ndarray, row: int, column: int) -> tuple[np.ndarray, np.n
     left, top, width, height, area = stats[own].tolist()
     if max(width, height) > _REACH + 4:
         return None
-    box = np.tile([columns.start + left, rows.start + top], 2) + np.array([0, 0, width, height])
+    box = np.array([columns.start + left, rows.start + top] * 2) + np.array([0, 0, width, height])
     return _middle(above * (blobs == own), rows, columns), box, area
 
 
@@ -119,8 +119,10 @@ def _measured(
     detection: Mapping[str, Any] | None,
 ) -> Sighting:
     radii = (box[2:] - box[:2]) / 2 + 3
-    x, y = np.rint(place + radii * _RING).clip(0, np.array(grey.shape[::-1]) - 1).astype(int).T
-    darkest, ground, brightest = np.sort(grey[y, x])[[0, len(x) // 2, -1]].tolist()
+    ring = cv2.remap(
+        grey, (place + radii * _RING).astype(np.float32), None, cv2.INTER_NEAREST, borderMode=cv2.BORDER_REPLICATE
+    )
+    darkest, ground, brightest = np.sort(ring, None)[[0, ring.size // 2, -1]].tolist()
     height = max(int(grey[_window(box, 0)].max()) - ground, 1)
     isolation = max(1 - max(brightest - ground, ground - darkest) / height, 0)
     if detection is not None:
@@ -128,12 +130,12 @@ def _measured(
         rows, columns = _window(box, 1)
         light = np.maximum(grey[rows, columns].astype(np.float32) - ground - height / 3, 0)
         place = _middle(light, rows, columns) if light.any() and isolation > 0.5 else place
-    if change is None:
+    if change is None or isolation <= _ISOLATED:
         return Sighting(place, box, area, detection, isolation=isolation)
     surprise, new = (float(x[_window(box, 2)].max()) for x in (change.surprise, change.difference))
     whole = float(spots_in(grey[_window(box, 8)].astype(np.float32))[2:-2, 2:-2].max(initial=1))
     rows, columns = _window(box, _NEIGHBOURS)
     others = grey[rows, columns].copy()
-    others[_window(box - np.tile([columns.start, rows.start], 2), 2)] = 0
+    others[_window(box - [columns.start, rows.start] * 2, 2)] = 0
     crowded = abs(int(others.max()) - ground - height) < height / 5
     return Sighting(place, box, area, detection, surprise, new / whole, isolation, crowded, height)
