@@ -8,7 +8,7 @@ import numpy as np
 
 from mmir_plugin.tracking.camera import STILL
 
-_AGES = (4, 8, 13, 19, 26)  # of the frames whose median is the background
+_AGES = (6, 14, 26)  # of the frames whose median is the background
 _SPOT = 0.9  # the sigma of the smallest target
 _NEAR, _AROUND = 3, 9  # in fours of pixels: a spot's own square, and its surroundings
 _LEAST_NOISE = 0.35  # grey levels: compression leaves a still picture with none
@@ -84,7 +84,7 @@ def _enlarged(image: np.ndarray, like: np.ndarray, how: int = cv2.INTER_NEAREST)
 
 
 def _median(images: list[np.ndarray]) -> np.ndarray:
-    """Of five, by comparisons alone, which is a hundred times faster than sorting."""
-    a, b, c, d, e = images
-    low, high = cv2.max(cv2.min(a, b), cv2.min(c, d)), cv2.min(cv2.max(a, b), cv2.max(c, d))
-    return cv2.max(cv2.min(low, high), cv2.min(cv2.max(low, high), e))
+    """Of three, by comparisons alone, which is far faster than sorting."""
+    first, second, third = images
+    low, high = cv2.min(first, second), cv2.max(first, second)
+    return cv2.max(low, cv2.min(high, third, high), low)

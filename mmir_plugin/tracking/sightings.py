@@ -10,7 +10,7 @@ import numpy as np
 from mmir_plugin.tracking.change import Change, spots_in
 
 _FAINT = 5.0  # the least surprise that is looked at
-_MOST_SPOTS = 24
+_MOST_SPOTS = 16
 _ISOLATED = 0.3  # with less, it is no spot, and is not measured further
 _REACH = 14  # pixels, from a spot's peak to its outline at most
 _NEIGHBOURS = 10

@@ -41,7 +41,7 @@ def assert_followed(found, places):
 
 
 def test_the_median_is_numpys():
-    images = np.random.default_rng(0).integers(256, size=(5, 40, 40), dtype=np.uint8)
+    images = np.random.default_rng(0).integers(256, size=(3, 40, 40), dtype=np.uint8)
     np.testing.assert_array_equal(_median(list(images)), np.median(images, 0))
 
 
