@@ -72,6 +72,7 @@ setup(
             "seaborn",
             "tensorboard",
             "timm",
+            "trackers",
             "transformers",
         ],
     },

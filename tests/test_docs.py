@@ -28,6 +28,7 @@ from PIL import Image
 from mmir_plugin.apis import runs
 from mmir_plugin.data.synthetic import write_infrared_scenes
 from mmir_plugin.data.synthetic_faces import write_face_scenes
+from mmir_plugin.data.synthetic_video import write_clip
 from mmir_plugin.inference.load import open_runtime
 from mmir_plugin.nested import sections
 from mmir_plugin.toolbox.configs import load_config
@@ -72,6 +73,7 @@ def write_infrared_data(folder):
         (root / drawn).rename(root / name)
     shutil.copy(folder / "frames/test_0000.png", folder / "frame.png")
     write_video(folder / "flight.mp4", [np.array(Image.open(folder / "frame.png"))] * 2, "libx264")
+    write_clip(folder / "clips", "a", frames=3, seed=0)
 
 
 def write_two_class_set(folder):

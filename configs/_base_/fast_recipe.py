@@ -1,4 +1,4 @@
-"""SFE-DETR with the recommended recipe. A data set's config adds its data."""
+"""SFE-DETR with a short recipe. A data set's config adds its data."""
 
 _base_ = ["sfe_detr.py", "detection.py"]
 

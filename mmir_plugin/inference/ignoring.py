@@ -19,8 +19,8 @@ def read_ignored(mask: Any) -> np.ndarray:
     if isinstance(mask, str | PathLike):
         if not Path(mask).is_file():
             raise InputError(f"There is no mask to ignore at {mask}.")
-        pixels = read_probability(Path(mask))
-    elif (pixels := as_array(mask)) is None or pixels.ndim != 2:
+        mask = read_probability(Path(mask))
+    if (pixels := as_array(mask)) is None or pixels.ndim != 2:
         raise InputError("The mask to ignore must be a picture's path, or an H x W array.")
     return pixels > pixels.max() / 2
 

@@ -48,9 +48,13 @@ def score_clip(alarms: Mapping[int, Alarms], labels: np.ndarray, seconds: float)
     by_frame = defaultdict(list)
     for row in labels:
         by_frame[int(row[0])].append(row)
-    hits, false, breaks = [], [], 0
+    hits: list[float] = []
+    false: list[float] = []
     balance: Counter[int] = Counter()  # of each track: its hits, less its false alarms
-    first, delays, follower, identities = {}, {}, {}, _Identities()
+    first: dict[int, int] = {}  # these three are by target
+    delays: dict[int, int] = {}
+    follower: dict[int, int] = {}
+    breaks, identities = 0, _Identities()
     for frame in sorted(by_frame.keys() | alarms.keys()):
         rows = np.reshape(by_frame[frame], (-1, 6))
         targets = identities.of(frame, rows)

@@ -51,7 +51,8 @@ class Background:
         # Each place takes whichever of the two explains it better. Statistics need no detail.
         half = _shrunk(grey)
         by_scene, by_sensor = (_misfit(half, _shrunk(x)) for x in (background, on_sensor))
-        cv2.copyTo(on_sensor, _enlarged(cv2.compare(by_sensor, by_scene, cv2.CMP_LT), grey), background)
+        fixed = _enlarged(cv2.compare(by_sensor, by_scene, cv2.CMP_LT), grey)
+        cv2.copyTo(on_sensor, fixed, background)
         difference = spots_in(cv2.subtract(grey, background, dtype=cv2.CV_32F))
 
         power = _shrunk(_shrunk(cv2.multiply(difference, difference)))

@@ -10,8 +10,8 @@ import numpy as np
 from mmir_plugin.tracking.change import Change, spots_in
 
 _FAINT = 5.0  # the least surprise that is looked at
-_MOST_SPOTS = 16
-_ISOLATED = 0.3  # with less, it is no spot, and is not measured further
+_FEWEST_TRIES, _PIXELS_A_TRY = 16, 20_000  # only the strongest changes are looked at
+ISOLATED = 0.3  # with less, it is no spot
 _REACH = 14  # pixels, from a spot's peak to its outline at most
 _NEIGHBOURS = 10
 _RING = np.array([[(np.cos(turn), np.sin(turn)) for turn in np.arange(48) * np.pi / 24]])
@@ -28,7 +28,7 @@ class Sighting:
         surprise: How much the picture has changed there. See `Change`.
         novelty: The share of its brightness that was not there before.
         isolation: 1 for a spot on an even ground, and 0 for part of a line or an edge.
-        crowded: Whether something just as bright lies near, as the next letter does in text.
+        crowded: Whether something about as bright lies near, as the next letter does in text.
         height: The grey levels by which it stands above its ground.
     """
 
@@ -69,11 +69,11 @@ def sight(
     for pixel in pixels[np.argsort(-change.surprise.flat[pixels], kind="stable")].tolist():
         if not unclaimed[peak := divmod(pixel, grey.shape[1])]:
             continue
-        if (tried := tried + 1) > _MOST_SPOTS:
+        if (tried := tried + 1) > max(_FEWEST_TRIES, grey.size // _PIXELS_A_TRY):
             break
         outline = _outline(grey, *peak) or _outline(change.difference, *peak)
         unclaimed[_window(outline[1], 3) if outline else _around(*peak)] = False
-        if outline and (sighting := _measured(grey, change, *outline, None)).isolation > _ISOLATED:
+        if outline and (sighting := _measured(grey, change, *outline, None)).isolation > ISOLATED:
             sightings.append(sighting)
     return sightings
 
@@ -120,7 +120,11 @@ def _measured(
 ) -> Sighting:
     radii = (box[2:] - box[:2]) / 2 + 3
     ring = cv2.remap(
-        grey, (place + radii * _RING).astype(np.float32), None, cv2.INTER_NEAREST, borderMode=cv2.BORDER_REPLICATE
+        grey,
+        (place + radii * _RING).astype(np.float32),
+        None,
+        cv2.INTER_NEAREST,
+        borderMode=cv2.BORDER_REPLICATE,
     )
     darkest, ground, brightest = np.sort(ring, None)[[0, ring.size // 2, -1]].tolist()
     height = max(int(grey[_window(box, 0)].max()) - ground, 1)
@@ -130,12 +134,12 @@ def _measured(
         rows, columns = _window(box, 1)
         light = np.maximum(grey[rows, columns].astype(np.float32) - ground - height / 3, 0)
         place = _middle(light, rows, columns) if light.any() and isolation > 0.5 else place
-    if change is None or isolation <= _ISOLATED:
+    if change is None or (isolation <= ISOLATED and detection is None):
         return Sighting(place, box, area, detection, isolation=isolation)
     surprise, new = (float(x[_window(box, 2)].max()) for x in (change.surprise, change.difference))
     whole = float(spots_in(grey[_window(box, 8)].astype(np.float32))[2:-2, 2:-2].max(initial=1))
     rows, columns = _window(box, _NEIGHBOURS)
     others = grey[rows, columns].copy()
     others[_window(box - [columns.start, rows.start] * 2, 2)] = 0
-    crowded = abs(int(others.max()) - ground - height) < height / 5
+    crowded = 0.5 < (int(others.max()) - ground) / height < 1.25
     return Sighting(place, box, area, detection, surprise, new / whole, isolation, crowded, height)

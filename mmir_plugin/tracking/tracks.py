@@ -127,6 +127,9 @@ def _pairs(
     distances = cdist([x.place for x in tracks], [x.place for x in sightings])
     allowed = distances <= np.maximum(np.minimum(_GATE * spreads, _WIDEST_GATE * scales), reach)
     allowed &= np.array([[x.last.label] for x in tracks]) == [x.label for x in sightings]
+    allowed &= [[not x.evidence.is_under_way()] for x in tracks] | np.array(
+        [*map(is_a_hint, sightings)]
+    )
     costs = np.where(allowed, (distances / spreads) ** 2 / 2 + 2 * np.log(spreads), _FORBIDDEN)
     for row, column in zip(*linear_sum_assignment(costs), strict=True):
         if allowed[row, column]:

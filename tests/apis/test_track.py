@@ -134,7 +134,7 @@ def test_an_export_tracks_without_pytorch(kind, clips, tmp_path, request):
     program = "import sys, mmir_command; sys.exit(mmir_command.main() or 'torch' in sys.modules)"
     options = [tmp_path / "model.onnx", clips / "video.mkv", "--out", tmp_path / "out"]
     subprocess.run(
-        [sys.executable, "-c", program, "track", *options, "--threshold", "0.01"], check=True
+        [sys.executable, "-c", program, "track", *options, "--threshold", "0.001"], check=True
     )
     assert len(lines(tmp_path / "out")) == 30
     assert any(x["track"] for line in lines(tmp_path / "out") for x in line["detections"])

@@ -7,9 +7,12 @@ from pathlib import Path
 
 import pytest
 
+from mmir_plugin import Model, predict
 from mmir_plugin.data.synthetic import write_infrared_scenes
+from mmir_plugin.data.synthetic_video import write_clip
 from tests.data.annotations.writers import write_voc
 from tests.helpers import mmir_json
+from tests.tracking.scenes import BrightSpots
 
 FOLDER = Path(__file__).parents[2] / "benchmarks"
 RUNS = {
@@ -20,13 +23,14 @@ RUNS = {
     "mosaic": ("{segmentor} {frames} --size 512 512", r"\| mosaic \| \d"),
     "robustness": ("{segmentor} {frames} --flat 1", r"sigma high \| 1 \|"),
     "same_answers": ("{detector} --data-root {voc}", r"mAP50 differs by 0\.0"),
+    "video": ("{clips}/found/results.jsonl {clips}", r"\| track \| [6-9]\d"),
 }
 
 
 @pytest.fixture(scope="module")
 def inputs(tmp_path_factory, seg_checkpoint, det_checkpoint):
     folder = tmp_path_factory.mktemp("benchmarks")
-    places = {name: folder / name for name in ("frames", "heads", "voc")}
+    places = {name: folder / name for name in ("frames", "heads", "voc", "clips")}
     write_infrared_scenes(places["frames"], train=1, test=1, size=512, seed=0)
     for part in "AB":
         objects = {f"Part{part}_{n}": [("head", 6 + n, 6, 30, 28, 0)] for n in range(5)}
@@ -36,6 +40,8 @@ def inputs(tmp_path_factory, seg_checkpoint, det_checkpoint):
     mmir_json("predict", det_checkpoint, places["heads"], "--threshold", 0, "--out", folder / "out")
     found = folder / "out/results.jsonl"
     found.write_text(found.read_text().replace('"face"', '"head"'))
+    write_clip(clips := places["clips"], "a", frames=30, seed=3)
+    predict(Model(BrightSpots()), clips / "a.npy", clips / "found", overlays=False)
     return dict(places, segmentor=seg_checkpoint, detector=det_checkpoint, found=found)
 
 

@@ -1,4 +1,4 @@
-"""The recommended recipe through the command, cut down to seconds."""
+"""The short recipe through the command, cut down to seconds."""
 
 import pytest
 import torch

@@ -74,6 +74,18 @@ def test_a_lamp_on_an_empty_sky_outlasts_changes_of_gain():
     assert not any(tracked(np.uint8(frame * next(gains)) for frame in frames))
 
 
+@pytest.mark.parametrize("peak", [36, 70])
+@pytest.mark.parametrize("aside", [0, 2, 4])
+def test_a_track_does_not_stay_with_a_lamp_that_it_passes(peak, aside):
+    def path(number):
+        return 15 + 1.5 * number, 40 + aside
+
+    found = tracked(film(ground(lamps=LAMPS[:1]), 70, extra=lambda n: glow(*path(n), peak)))
+    past_it = [number for number in range(40, 70) if found[number]]
+    assert len(past_it) >= 25 and max(map(len, found[40:])) == 1
+    assert follower(found, path, past_it) == {1}
+
+
 def test_a_drone_that_stops_to_hover_is_kept():
     def path(number):
         return 20 + 1.5 * min(number, 20), 50

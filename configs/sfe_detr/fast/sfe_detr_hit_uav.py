@@ -1,4 +1,4 @@
-"""What trained `sfe-detr-hit-uav`: thermal frames from a drone, at their own size."""
+"""The short recipe on HIT-UAV: thermal frames from a drone, at their own size."""
 
 _base_ = "../../_base_/narrow_detector.py"
 

@@ -1,4 +1,4 @@
-"""The recommended recipe on SCUT-HEAD, cut 70/10/20 as in the paper."""
+"""The short recipe on SCUT-HEAD, cut 70/10/20 as in the paper."""
 
 _base_ = "../../_base_/fast_recipe.py"
 
