@@ -17,6 +17,7 @@ _NEIGHBOURS = 10
 _RING = np.array([[(np.cos(turn), np.sin(turn)) for turn in np.arange(48) * np.pi / 24]])
 
 Window = tuple[slice, slice]
+Outline = tuple[np.ndarray, np.ndarray, int]  # a middle, a box and an area
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,7 +72,7 @@ def sight(
             continue
         if (tried := tried + 1) > max(_FEWEST_TRIES, grey.size // _PIXELS_A_TRY):
             break
-        outline = _outline(grey, *peak) or _outline(change.difference, *peak)
+        outline = _whole_spot(grey, change.difference, peak)
         unclaimed[_window(outline[1], 3) if outline else _around(*peak)] = False
         if outline and (sighting := _measured(grey, change, *outline, None)).isolation > ISOLATED:
             sightings.append(sighting)
@@ -87,8 +88,16 @@ def _around(row: int, column: int) -> Window:
     return _window(np.array([column, row, column + 1, row + 1]), _REACH)
 
 
-def _outline(image: np.ndarray, row: int, column: int) -> tuple[np.ndarray, np.ndarray, int] | None:
-    """The middle, box and area of what is joined to a peak and above half its height, if small."""
+def _whole_spot(grey: np.ndarray, difference: np.ndarray, peak: tuple[int, int]) -> Outline | None:
+    """As the frame shows it, since only a slow target's edges change, but without the ground."""
+    outline = _outline(grey, *peak)
+    if outline and np.abs(difference[_window(outline[1], 0)]).mean() > difference[peak] / 6:
+        return outline
+    return _outline(difference, *peak)
+
+
+def _outline(image: np.ndarray, row: int, column: int) -> Outline | None:
+    """What is joined to a peak and above half its height, if small."""
     rows, columns = _around(row, column)
     patch = image[rows, columns].astype(np.float32)
     sample = np.sort(patch[::2, ::2], None)

@@ -92,3 +92,9 @@ def test_the_last_stage_needs_mosaics(det_config, tmp_path):
     text = f"_base_ = {str(det_config)!r}\ncustom_hooks = [dict(type='WholeImagesHook')]"
     (config := tmp_path / "no_mosaic.py").write_text(text)
     assert "needs SFEDETRMosaic" in mmir_error("train", config, "--work-dir", tmp_path)
+
+
+def test_the_narrow_detector_has_about_a_quarter_of_the_weights():
+    names = (f"sfe_detr/fast/sfe_detr_{name}.py" for name in ("hit_uav", "scut_head"))
+    narrow, full = (summarize_config(name, size=64)["parameters"] for name in names)
+    assert narrow / full == pytest.approx(0.25, abs=0.02)
