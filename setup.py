@@ -43,6 +43,7 @@ setup(
         "pillow>=10.1",
         "platformdirs",
         "pywavelets",
+        "pyyaml",
         "safetensors",
         "scipy",
         "tifffile",

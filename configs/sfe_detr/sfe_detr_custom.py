@@ -1,3 +1,3 @@
-"""SFE-DETR for your own COCO-format set. Set `model.bbox_head.num_classes` to its class count."""
+"""SFE-DETR for a set of your own, as a labelling tool exported it."""
 
 _base_ = ["../_base_/sfe_detr.py", "../_base_/coco_format.py"]

@@ -10,9 +10,10 @@ from mmir_plugin.errors import InputError
 from mmir_plugin.inference import stream
 from mmir_plugin.inference.coco_ids import CocoIds
 from mmir_plugin.inference.inputs import find_inputs
+from mmir_plugin.inference.labelling import Labeller
 from mmir_plugin.inference.lines import check_not_results, writing_to
 from mmir_plugin.inference.model import Model
-from mmir_plugin.inference.writers import MASKS, OVERLAYS, PROBABILITIES, Outputs
+from mmir_plugin.inference.writers import LABELLED, MASKS, OVERLAYS, PROBABILITIES, Outputs
 
 logger = logging.getLogger(__name__)
 
@@ -25,6 +26,7 @@ def predict(
     probabilities: bool = False,
     overlays: bool = True,
     coco: str | Path | None = None,
+    labels: str | None = None,
     overwrite: bool = False,
 ) -> dict[str, Any]:
     """Writes results for images, folders and videos to `out`.
@@ -35,10 +37,14 @@ def predict(
     Args:
         probabilities: Whether to write an infrared model's probability maps too.
         coco: A COCO annotation file, with whose ids to write `detections.json`.
+        labels: 'yolo' or 'labelme', to write the frames and their results as a set to correct.
         overwrite: Whether to replace other inputs' results. Those of the same inputs always are.
     """
     # Whatever can be refused is refused before the last run's results are removed.
     out, folders = Path(out), _folders(model, probabilities, overlays)
+    classes = model.card.classes[-1:] if model.card.kind.gives_masks else model.card.classes
+    labeller = Labeller(labels, classes) if labels else None
+    folders += [LABELLED] if labeller else []
     given = [Path(inputs)] if isinstance(inputs, str | Path) else list(map(Path, inputs))
     check_not_results(given, out)
     found = find_inputs(given)
@@ -47,7 +53,10 @@ def predict(
     ids = CocoIds(Path(coco), paths, model.card.classes) if coco else None
     streams = model.expect(given, in_parallel=True)
 
-    with writing_to(out), Outputs(out, folders, ids, given, overwrite=overwrite) as outputs:
+    with (
+        writing_to(out),
+        Outputs(out, folders, ids, given, overwrite=overwrite, labeller=labeller) as outputs,
+    ):
         counts = stream.run(model, sources, outputs, streams)
     outputs.require_new()
     if counts["saturated"]:

@@ -1,7 +1,7 @@
 """Training and testing through mmengine's Runner."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -41,9 +41,14 @@ def train(
     fast: bool = False,
     size: int | None = None,
     epochs: int | None = None,
+    more_roots: Sequence[str] = (),
+    shares: Sequence[float] | None = None,
     verbose: bool = False,
 ) -> Path:
-    """Trains, and returns the work folder. `resume` is `'auto'` or a checkpoint."""
+    """Trains, and returns the work folder. `resume` is `'auto'` or a checkpoint.
+
+    `more_roots` are further infrared sets, and `shares` how much each set, the first too, is seen.
+    """
     from mmir_plugin.engine.sizes import set_size
 
     if size is not None:
@@ -64,7 +69,10 @@ def train(
         config.auto_scale_lr["enable"] = True
     if val_share is not None:
         overrides.add_validation(config, val_share)
+    if more_roots or shares:
+        overrides.train_on_more(config, more_roots, shares)
     with config_mistakes():
+        overrides.count_classes(config)
         runner = _runner(config, device, verbose)
         _ = runner.train_loop, runner.val_loop  # builds them
         runner.optim_wrapper = runner.build_optim_wrapper(runner.optim_wrapper)
@@ -104,7 +112,7 @@ def test(
     config.merge_from_dict({"default_hooks.deploy": dict(type="DeployHook", fuse=not plain)})
     if plain:
         config.merge_from_dict({"tuning.path": "plain"})
-    _settle_size(config, size, tile)
+    _fit_checkpoint(config, size, tile)
     if threshold is not None:
         overrides.set_threshold(config, threshold)
     if tta:
@@ -152,14 +160,16 @@ def test(
     return figures | {"report": str(Path(report, REPORT_FILES[0]))}
 
 
-def _settle_size(config: Config, size: int | None, tile: int | None) -> None:
-    """What the model is shown: as the options say, or else the config, or else the checkpoint."""
+def _fit_checkpoint(config: Config, size: int | None, tile: int | None) -> None:
+    """The checkpoint's classes, and its input size unless the options or the config choose one."""
     from mmir_plugin.engine import sizes
     from mmir_plugin.engine.checkpoints.resuming import read_anywhere
     from mmir_plugin.nn.weights import meta_in
 
     text = meta_in(read_anywhere(config.load_from, "cpu")).get(KEY)
     card = Card.from_json(text, config.load_from) if text else None
+    if card:
+        overrides.count_classes(config, card.classes)
     if task_of(config.model).gives_masks:
         if size is not None:
             raise InputError("An infrared model is tested at each frame's own size: drop --size.")

@@ -1,4 +1,4 @@
-"""Scores any method's saved boxes against COCO, SCUT-HEAD or VOC annotations."""
+"""Scores any method's saved boxes against a COCO file or a data set."""
 
 import logging
 from collections import defaultdict
@@ -43,7 +43,7 @@ def score_boxes(
 
     Args:
         predictions: COCO results, or the `results.jsonl` of `mmir predict`.
-        annotations: A COCO file, or the root of SCUT-HEAD or of a VOC set.
+        annotations: A COCO file, or the root of a data set in any format that is read.
         split: The list to score, in a root.
         partition: SCUT-HEAD's lists, 'published' or 'paper'.
         one_based: Whether a VOC set counts pixels from 1.

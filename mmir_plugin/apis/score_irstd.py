@@ -10,9 +10,11 @@ from typing import Any
 import numpy as np
 from tqdm import tqdm
 
-from mmir_plugin.data.irstd import Sample, find_samples, index_images
-from mmir_plugin.data.irstd.checks import check_faint
+from mmir_plugin.data.folders import index_images
+from mmir_plugin.data.irstd import Sample, find_samples
+from mmir_plugin.data.irstd.checks import check_faint, check_marks
 from mmir_plugin.data.irstd.masks import FEW_LEVELS, read_label, read_marks, read_probability
+from mmir_plugin.data.irstd.outlines import TARGET, derive_labels
 from mmir_plugin.data.media.images import image_size
 from mmir_plugin.data.media.resize import resize_image, resize_mask
 from mmir_plugin.errors import InputError, listing
@@ -21,8 +23,10 @@ from mmir_plugin.metrics.irstd import (
     FrameScore,
     check_protocol,
     check_threshold,
+    require_outlines,
     roc,
     score_frame,
+    score_marks,
     summarize,
 )
 
@@ -66,6 +70,8 @@ def score_irstd(
     samples = find_samples(
         data_root, split, lists=lists, missing_masks=missing_masks, may_split=False
     )
+    if not all(sample.is_outlined for sample in samples):
+        require_outlines(protocol)
     paths = index_images(Path(pred_dir))
 
     def attempt(sample: Sample) -> _Scored | str:
@@ -87,7 +93,7 @@ def score_irstd(
         if has_maps:
             scored = list(pool.map(reconsider, scored))
 
-    with_targets = sum(bool(item.score.target_found) for item in scored)
+    with_targets = sum(bool(item.score.target_found and item.sample.mask) for item in scored)
     check_faint([item.sample.mask for item in scored if item.faint_truth], with_targets)
     _warn_of_resizing(scored, protocol)
     frames = [item.score for item in scored]
@@ -115,7 +121,13 @@ def _score(sample: Sample, saved: np.ndarray, protocol: str, threshold: float) -
     marked = saved == 1
     is_mask = bool(np.array_equal(marked, saved != 0))
     prediction = _at_size(marked, size) if is_mask else resize_image(saved, size)
-    score = score_frame(prediction, _at_size(_at_size(truth, own_size), size), threshold)
+    check_marks(sample, own_size)
+    if sample.marks and sample.is_outlined:
+        truth = derive_labels(truth, sample.marks) == TARGET
+    if sample.is_outlined:
+        score = score_frame(prediction, _at_size(_at_size(truth, own_size), size), threshold)
+    else:
+        score = score_marks(prediction, sample.marks or (), threshold)
     return _Scored(sample, score, is_mask, saved.shape, own_size, truth.shape, faint)
 
 

@@ -24,6 +24,9 @@ def add_commands(commands: Any) -> None:
     output.add_argument(
         "--coco", type=Path, metavar="ANNOTATIONS.json", help="COCO results too, with these ids"
     )
+    output.add_argument(
+        "--labels", choices=["yolo", "labelme"], help="a data set too, to correct and to train on"
+    )
     output.add_argument("--no-overlays", action="store_true", help="no pictures and no video")
     add_search(parser)
 
@@ -39,5 +42,6 @@ def _predict(options: argparse.Namespace) -> dict[str, Any]:
         probabilities=options.probabilities,
         overlays=not options.no_overlays,
         coco=options.coco,
+        labels=options.labels,
         overwrite=options.overwrite,
     )

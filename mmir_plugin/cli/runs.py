@@ -1,11 +1,12 @@
-"""`mmir train`, `mmir test` and `mmir demo`."""
+"""`mmir train`, `mmir test`, `mmir outlines` and `mmir demo`."""
 
 import argparse
 import os
 from pathlib import Path
 from typing import Any
 
-from mmir_plugin.cli.options import add_command, add_config, add_protocol, add_report
+from mmir_plugin.cli.options import add_command, add_config, add_overwrite, add_protocol, add_report
+from mmir_plugin.errors import InputError
 
 
 def add_commands(commands: Any) -> None:
@@ -17,6 +18,11 @@ def add_commands(commands: Any) -> None:
         help="default: mdafnet, or sfe-detr where only MMDetection is installed",
     )
     parser.add_argument("--out", type=Path, metavar="DIR", help="default: work_dirs/demo/MODEL")
+
+    parser = add_command(commands, "outlines", _outlines)
+    parser.add_argument("root", type=Path, metavar="DATA_ROOT")
+    parser.add_argument("--out", type=Path, required=True, metavar="DIR")
+    add_overwrite(parser)
 
     parser = add_command(commands, "train", _train)
     _add_run_options(parser)
@@ -33,6 +39,9 @@ def add_commands(commands: Any) -> None:
         type=float,
         metavar="SHARE",
         help="validate on this share of the training list, and keep the best",
+    )
+    parser.add_argument(
+        "--shares", type=float, nargs="+", help="of each --data-root in training (default: equal)"
     )
     parser.add_argument(
         "--auto-scale-lr", action="store_true", help="scale the rate with the total batch size"
@@ -71,7 +80,13 @@ def add_commands(commands: Any) -> None:
 
 def _add_run_options(parser: argparse.ArgumentParser) -> None:
     add_config(parser)
-    parser.add_argument("--data-root", metavar="DIR", help="the data set's folder")
+    parser.add_argument(
+        "--data-root",
+        action="append",
+        default=[],
+        metavar="DIR",
+        help="the data set's folder. Given again, a further infrared set to train on",
+    )
     parser.add_argument("--work-dir", metavar="DIR", help="where logs and checkpoints go")
     parser.add_argument(
         "--device", help="cpu, cuda, cuda:N or mps; by default cuda if there is one, or else cpu"
@@ -102,11 +117,18 @@ def _config(options: argparse.Namespace) -> Any:
         "randomness.seed": options.seed,
     }
     overrides = options.cfg_options | {key: flag for key, flag in flags.items() if flag is not None}
-    config = load_config(options.config, overrides, options.data_root)
+    config = load_config(options.config, overrides, next(iter(options.data_root), None))
     if options.deterministic:
         os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
         config.randomness = {"seed": None, **config.get("randomness", {}), "deterministic": True}
     return config
+
+
+def _outlines(options: argparse.Namespace) -> dict[str, Any]:
+    """Show the outlines that an infrared model would learn from a set's boxes and points."""
+    from mmir_plugin.apis.outlines import write_outlines
+
+    return write_outlines(options.root, options.out, overwrite=options.overwrite)
 
 
 def _train(options: argparse.Namespace) -> dict[str, Any]:
@@ -123,6 +145,8 @@ def _train(options: argparse.Namespace) -> dict[str, Any]:
         plain=options.plain,
         fast=options.fast,
         epochs=options.epochs,
+        more_roots=options.data_root[1:],
+        shares=options.shares,
         size=options.size,
         verbose=options.verbose,
     )
@@ -133,6 +157,8 @@ def _test(options: argparse.Namespace) -> dict[str, Any]:
     """Score a checkpoint on the config's test set."""
     from mmir_plugin.apis.runs import test
 
+    if options.data_root[1:]:
+        raise InputError("Test on one --data-root at a time.")
     return test(
         _config(options),
         options.checkpoint,

@@ -55,7 +55,7 @@ def add_commands(commands: Any) -> None:
     )
     truth = parser.add_mutually_exclusive_group(required=True)
     truth.add_argument("--annotations", type=Path, metavar="COCO.json")
-    truth.add_argument("--data-root", type=Path, metavar="DIR", help="SCUT-HEAD or a VOC set")
+    truth.add_argument("--data-root", type=Path, metavar="DIR", help="a data set's folder")
     parser.add_argument("--split", default="test", help="with --data-root (default: %(default)s)")
     parser.add_argument(
         "--partition",

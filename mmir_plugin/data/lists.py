@@ -2,7 +2,7 @@
 
 import codecs
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from mmir_plugin.data.files import written_whole
@@ -42,17 +42,24 @@ def natural_order(ids: Iterable[str]) -> list[str]:
     return sorted(ids, key=key)
 
 
-def hold_out(ids: Iterable[str], share: float) -> tuple[list[str], list[str]]:
+def hold_out(
+    ids: Iterable[str], share: float, clips: Mapping[str, str] | None = None
+) -> tuple[list[str], list[str]]:
     """Cuts ids into (kept, held), both in natural order, whatever order they came in.
 
     The share is held in a few consecutive blocks, so that neighbouring video frames, which are
     nearly the same picture, stay on one side. A share above 0 leaves neither side empty.
+    Where `clips` says which video each id is of, whole videos are held, if there are several.
     """
     if not 0 <= share < 1:
         raise InputError(f"The share to hold out must be at least 0 and below 1, not {share}")
     ordered = natural_order(set(ids))
     if share == 0:
         return ordered, []
+    if clips and len(videos := {clips.get(name, name) for name in ordered}) > 1:
+        chosen = set(hold_out(videos, share)[1])
+        is_held = {name: clips.get(name, name) in chosen for name in ordered}
+        return [x for x in ordered if not is_held[x]], [x for x in ordered if is_held[x]]
     if len(ordered) < 2:
         raise InputError(f"Holding some images out takes at least 2, not {len(ordered)}")
 

@@ -1,4 +1,4 @@
-"""WIDER FACE, SCUT-HEAD, and a user's own COCO or VOC set, read as they were saved."""
+"""WIDER FACE, SCUT-HEAD, and a user's own set, read as they were saved."""
 
 from collections.abc import Sequence
 from itertools import count
@@ -9,6 +9,7 @@ from mmdet.datasets import BaseDetDataset
 from mmdet.registry import DATASETS
 
 from mmir_plugin.data.annotations import scut_head, wider
+from mmir_plugin.data.annotations.census import census
 from mmir_plugin.data.annotations.checks import check_classes, check_images
 from mmir_plugin.data.annotations.formats import Labels, Source, read_labels
 from mmir_plugin.data.annotations.records import AnnotatedImage
@@ -52,7 +53,13 @@ class MMIRBoxDataset(BaseDetDataset):
         if "img" not in prefix:
             raise InputError(f"data_prefix must be dict(img=FOLDER), not {prefix}")
         self.source = Source(
-            root / ann_file, split, root / prefix["img"], partition, one_based, skip_missing_images
+            root / ann_file,
+            split,
+            root / prefix["img"],
+            partition,
+            one_based,
+            skip_missing_images,
+            may_split=not arguments.get("test_mode") or bool(val_share),
         )
         self.skip_unknown_classes, self.val_share = skip_unknown_classes, val_share
         places = dict(data_root=str(root), ann_file=str(ann_file), data_prefix=prefix)
@@ -63,14 +70,22 @@ class MMIRBoxDataset(BaseDetDataset):
         if not (images := labels.images):
             raise InputError(f"This split of {self.data_root} has no images: check its list")
         if self.val_share:
-            kept, held = hold_out((str(image.path) for image in images), self.val_share)
+            clips = {str(image.path): image.clip for image in images if image.clip}
+            kept, held = hold_out((str(image.path) for image in images), self.val_share, clips)
             wanted = set(held if self.test_mode else kept)
             images = [image for image in images if str(image.path) in wanted]
         classes = self._settle_classes(labels)
         images = check_classes(images, classes, skip_unknown=self.skip_unknown_classes)
         images = check_images(images)
         self.objects = sum(not box.ignored for image in images for box in image.boxes)
+        self.census = census(labels.format, labels.parts, (x for one in images for x in one.boxes))
         return [_data_info(image, classes) for image in images]
+
+    def class_names(self) -> Sequence[str]:
+        """Known from the labels alone, before any image is checked."""
+        if (names := self._metainfo.get("classes")) and not isinstance(names, str):
+            return names
+        return self._settle_classes(read_labels(self.source, self.format))
 
     def _settle_classes(self, labels: Labels) -> Sequence[str]:
         """Fills in the metainfo's `classes`, unless the config has, and their `cat_ids`."""

@@ -108,4 +108,6 @@ def _describe(runner: Any, purpose: str, dataset: Any) -> None:
     place = f" in {root}" if (root := getattr(dataset, "data_root", None)) else ""
     names = f"; classes: {', '.join(classes)}" if classes else ""
     logger.info("Data: %d %s images%s%s", len(dataset), purpose, place, names)
+    if census := getattr(dataset, "census", None):
+        logger.info("%s", census)
     logger.info("The full log is %s", runner.logger.log_file)

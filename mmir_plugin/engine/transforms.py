@@ -10,15 +10,20 @@ import numpy as np
 from mmcv.transforms import BaseTransform
 from mmengine.registry import TRANSFORMS
 
+from mmir_plugin.data.annotations.records import Box
 from mmir_plugin.data.intensity import scale_intensity
 from mmir_plugin.data.irstd.masks import read_mask
+from mmir_plugin.data.irstd.outlines import derive_labels
 from mmir_plugin.data.media.images import read_image, to_three_channels
 from mmir_plugin.data.media.resize import resize_image, resize_mask
 
 
 @TRANSFORMS.register_module()
 class LoadFrame(BaseTransform):
-    """Reads the image at its own bit depth, and its mask as 0 and 1 if the sample names one."""
+    """Reads the image at its own bit depth, and its mask as 0 and 1 if the sample names one.
+
+    A mask that is derived from boxes or points has 255 where it is unsure.
+    """
 
     def __init__(self) -> None:
         self.spare_bytes = 0  # for keeping what has been decoded; a fast run gives it some
@@ -43,8 +48,14 @@ class LoadFrame(BaseTransform):
         if "binary_mask_path" in results:
             path = results["binary_mask_path"]
             mask = np.zeros(size, bool) if path is None else self._read(read_mask, path, size)
+            if marks := results.get("marks"):
+                mask = self._read(_outlines, results["img_path"], marks)
             results.update(gt_seg_map=mask.astype(np.uint8), seg_fields=["gt_seg_map"])
         return results
+
+
+def _outlines(path: str, marks: Sequence[Box]) -> np.ndarray:
+    return derive_labels(read_image(path), marks)
 
 
 @TRANSFORMS.register_module()

@@ -4,7 +4,7 @@ import io
 from collections.abc import Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 import numpy as np
@@ -15,14 +15,16 @@ from mmir_plugin.data.media.video import VideoWriter, frame_rate, is_video
 from mmir_plugin.data.results.coco import coco_results
 from mmir_plugin.inference.coco_ids import CocoIds
 from mmir_plugin.inference.inputs import Input
+from mmir_plugin.inference.labelling import Labeller
 from mmir_plugin.inference.lines import Lines
 from mmir_plugin.inference.results import Detection, Prediction
 from mmir_plugin.metrics.boxes import corners_to_sizes
 from mmir_plugin.metrics.irstd import encode_probability
 
 COCO_RESULTS = "detections.json"
-MASKS, PROBABILITIES, OVERLAYS = "masks", "probabilities", "overlays"
+MASKS, PROBABILITIES, OVERLAYS, LABELLED = "masks", "probabilities", "overlays", "labelled"
 
+_SHOWN_BY_TOOLS = (".png", ".jpg", ".jpeg", ".bmp")
 _JPEG_MAX_SIDE = 65_500
 _ENCODINGS: dict[str, dict[str, Any]] = {
     "png": {"format": "PNG", "compress_level": 1},
@@ -47,7 +49,7 @@ class Outputs(Lines):
     """Writes frames' results in the order given.
 
     Args:
-        folders: Those of `MASKS`, `PROBABILITIES` and `OVERLAYS` that are wanted.
+        folders: Those of `MASKS`, `PROBABILITIES`, `OVERLAYS` and `LABELLED` that are wanted.
     """
 
     def __init__(
@@ -58,7 +60,9 @@ class Outputs(Lines):
         inputs: Sequence[Path],
         *,
         overwrite: bool,
+        labeller: Labeller | None = None,
     ) -> None:
+        self._labeller = labeller
         self._coco, self._video_name = coco, ""
         names = {folder: folder for folder in folders} | ({"coco": COCO_RESULTS} if coco else {})
         super().__init__(root, names, inputs, overwrite=overwrite)
@@ -68,6 +72,8 @@ class Outputs(Lines):
         if self._coco:
             self._add_coco = self.enter_context(coco_results(self._folder.reserve(COCO_RESULTS)))
         self._open_video = self.enter_context(ExitStack())
+        for name, content in self._labeller.description().items() if self._labeller else ():
+            self._folder.write(f"{LABELLED}/{name}", content)
 
     def write(self, frame: Frame, prediction: Prediction) -> None:
         """The line comes last, so every file that it names is there."""
@@ -80,6 +86,8 @@ class Outputs(Lines):
             files["probability"] = self._save(PROBABILITIES, frame, levels, "png")
         if OVERLAYS in self._names:
             files["overlay"] = self._overlay(frame, prediction)
+        if self._labeller:
+            files["labels"] = self._label(self._labeller, frame, prediction)
         self._write_coco(frame.source.path, prediction.detections)
         self._write_line(frame.source.path, frame.index, frame.time, prediction.record() | files)
 
@@ -87,6 +95,24 @@ class Outputs(Lines):
         name, encoded = f"{folder}/{frame.name}.{suffix}", io.BytesIO()
         Image.fromarray(pixels).save(encoded, **_ENCODINGS[suffix])
         self._folder.write(name, encoded.getvalue())
+        return name
+
+    def _label(self, labeller: Labeller, frame: Frame, prediction: Prediction) -> str:
+        """With a copy of the frame, so that the folder is a data set."""
+        folder, source = f"{LABELLED}/images", frame.source.path
+        if (
+            frame.in_sequence
+            or source.suffix.lower() not in _SHOWN_BY_TOOLS
+            or frame.image.dtype != np.uint8
+        ):
+            grey = frame.image[..., 0] if frame.image.strides[2] == 0 else frame.image
+            picture = self._save(folder, frame, grey.round().astype(np.uint8), "png")
+        else:
+            self._folder.write(
+                picture := f"{folder}/{frame.name}{source.suffix}", source.read_bytes()
+            )
+        name, content = labeller.labels(frame.name, PurePosixPath(picture).name, prediction)
+        self._folder.write(name := f"{LABELLED}/{name}", content)
         return name
 
     def _overlay(self, frame: Frame, prediction: Prediction) -> str:

@@ -10,6 +10,7 @@ from scipy.spatial import KDTree
 
 from mmir_plugin.errors import InputError
 from mmir_plugin.metrics.blobs import Blobs, find_blobs
+from mmir_plugin.metrics.nearness import HIT, distances_to, pairs_within
 
 PROTOCOLS = ("native", "paper")
 PAPER_SIZE = (256, 256)
@@ -37,6 +38,7 @@ class FrameScore:
     target_boxes: np.ndarray
     false_blobs: int
     worst_false: np.ndarray  # the largest of them, as x1, y1, x2, y2, area
+    outlined: bool = True  # else its labels were boxes or points, which have no IoU
 
 
 def score_frame(probability: np.ndarray, truth: np.ndarray, threshold: float = 0.5) -> FrameScore:
@@ -79,6 +81,50 @@ def score_frame(probability: np.ndarray, truth: np.ndarray, threshold: float = 0
     )
 
 
+def score_marks(
+    probability: np.ndarray, labels: Sequence[Any], threshold: float = 0.5
+) -> FrameScore:
+    """Like `score_frame`, against boxes and points, which have `corners` and may be `ignored`.
+
+    A blob finds a mark if its centroid lies within `HIT` pixels of it. One that finds none is
+    false, unless it is as near to an `ignored` mark.
+    """
+    check_threshold(threshold)
+    marks, ignored = (
+        np.reshape([x.corners for x in labels if x.ignored == flag], (-1, 4))
+        for flag in (False, True)
+    )
+    probability = probability if probability.dtype == bool else _as_probability(probability)
+    blobs = find_blobs(probability if probability.dtype == bool else probability > threshold)
+    pairs = np.reshape(pairs_within(distances_to(blobs.centroids + 0.5, marks), HIT), (-1, 2))
+    false = ~(distances_to(blobs.centroids + 0.5, ignored) <= HIT).any(1)
+    false[pairs[:, 0].astype(int)] = False
+    boxes = np.hstack([np.floor(marks[:, :2]), np.ceil(marks[:, 2:])]).astype(int)
+    boxes[:, 2:] = np.maximum(boxes[:, 2:], boxes[:, :2] + 1)
+    background = np.ones(probability.shape, bool)
+    near = np.vstack([boxes, ignored]) + HIT * np.array([-1, -1, 1, 1])
+    for x1, y1, x2, y2 in near.clip(0).astype(int):
+        background[y1:y2, x1:x2] = False
+    areas = blobs.areas[false]
+    largest = np.argsort(-areas, kind="stable")[:FALSE_BLOBS_KEPT]
+    return FrameScore(
+        pixels=probability.size,
+        intersection=0,
+        union=0,
+        target_areas=tuple((boxes[:, 2:] - boxes[:, :2]).prod(1).tolist()),
+        target_found=tuple(np.isin(range(len(marks)), pairs[:, 1]).tolist()),
+        false_pixels=int(areas.sum()),
+        paper_false_pixels=int(areas.sum()),
+        target_histogram=np.zeros(ROC_STEPS + 1, np.int32),
+        background_histogram=_histogram(probability[background]),
+        shape=(probability.shape[0], probability.shape[1]),
+        target_boxes=boxes,
+        false_blobs=len(areas),
+        worst_false=np.column_stack([blobs.boxes[false], areas])[largest],
+        outlined=False,
+    )
+
+
 def summarize(
     frames: Sequence[FrameScore], *, protocol: str, threshold: float, input_size: str
 ) -> dict[str, Any]:
@@ -88,9 +134,13 @@ def summarize(
     only how false pixels are counted: for 'paper', score the frames at `PAPER_SIZE`.
     """
     check_protocol(protocol)
-    intersection = sum(frame.intersection for frame in frames)
-    union = sum(frame.union for frame in frames)
-    frame_ious = [frame.intersection / frame.union for frame in frames if frame.union]
+    outlined = [frame for frame in frames if frame.outlined]
+    if len(outlined) < len(frames) and not any(frame.target_found for frame in outlined):
+        outlined = []  # the empty frames of a set of boxes
+    intersection = sum(frame.intersection for frame in outlined)
+    union = sum(frame.union for frame in outlined)
+    frame_ious = [frame.intersection / frame.union for frame in outlined if frame.union]
+    false_blobs = sum(frame.false_blobs for frame in frames)
     targets = sum(len(frame.target_found) for frame in frames)
     detected = sum(sum(frame.target_found) for frame in frames)
     false_pixels = sum(
@@ -102,6 +152,8 @@ def summarize(
         "Pd": 100 * _ratio(detected, targets),
         "Fa": 1e6 * _ratio(false_pixels, sum(frame.pixels for frame in frames)),
         "F1": 100 * _ratio(2 * intersection, intersection + union),
+        "false_alarms_per_frame": _ratio(false_blobs, len(frames)),
+        "target_F1": 100 * _ratio(2 * detected, targets + detected + false_blobs),
         "protocol": protocol,
         "input_size": input_size,
         "threshold": float(threshold),
@@ -140,6 +192,12 @@ def encode_probability(probability: np.ndarray) -> np.ndarray:
 def check_protocol(protocol: str) -> None:
     if protocol not in PROTOCOLS:
         raise InputError(f"there is no protocol {protocol!r}: choose {' or '.join(PROTOCOLS)}")
+
+
+def require_outlines(protocol: str) -> None:
+    """Before scoring against boxes or points."""
+    if protocol == "paper":
+        raise InputError("the paper's protocol needs masks, but these labels are boxes or points")
 
 
 def check_threshold(threshold: float) -> None:

@@ -8,11 +8,9 @@ from itertools import count
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import cdist
 
-HIT = 4
-"""How many pixels an alarm may lie from a target's box or point."""
+from mmir_plugin.metrics.nearness import HIT, distances_to, pairs_within
 
 _SAME_TARGET, _HIDDEN = 50, 30  # pixels and frames, within which labels without ids are linked
 
@@ -63,8 +61,8 @@ def score_clip(alarms: Mapping[int, Alarms], labels: np.ndarray, seconds: float)
         if frame not in alarms:
             continue
         places, scores, tracks = alarms[frame]
-        nearest = places[:, None].clip(rows[:, 2:4], rows[:, 2:4] + rows[:, 4:6])
-        hit = dict(_pairs(np.linalg.norm(places[:, None] - nearest, axis=2), HIT))
+        corners = np.hstack([rows[:, 2:4], rows[:, 2:4] + rows[:, 4:6]])
+        hit = dict(pairs_within(distances_to(places, corners), HIT))
         for index, score in enumerate(scores.tolist()):
             (hits if index in hit else false).append(score)
             if tracks:
@@ -117,13 +115,6 @@ def curve(clips: Sequence[ClipScore]) -> np.ndarray:
     return passing / [[frames or math.nan], [targets / 100 or math.nan]]
 
 
-def _pairs(distances: np.ndarray, reach: float) -> list[tuple[int, int]]:
-    """As many pairs within reach as can be, and of those the nearest."""
-    costs = np.where(distances <= reach, distances, reach * (distances.size + 1))
-    pairs = zip(*(x.tolist() for x in linear_sum_assignment(costs)), strict=True)
-    return [pair for pair in pairs if distances[pair] <= reach]
-
-
 class _Identities:
     """Labels that have no id get that of the nearest one just before them."""
 
@@ -136,7 +127,7 @@ class _Identities:
         self._recent = {key: x for key, x in self._recent.items() if frame - x[0] <= _HIDDEN}
         middles, known = (rows[:, 2:4] + rows[:, 4:6] / 2)[unnamed], list(self._recent)
         before = np.reshape([place for _, place in self._recent.values()], (-1, 2))
-        linked = dict(_pairs(cdist(middles, before), _SAME_TARGET))
+        linked = dict(pairs_within(cdist(middles, before), _SAME_TARGET))
         for index, (row, middle) in enumerate(zip(unnamed, middles, strict=True)):
             ids[row] = known[linked[index]] if index in linked else next(self._unused)
             self._recent[int(ids[row])] = frame, middle

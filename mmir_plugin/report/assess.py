@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from mmir_plugin.metrics import detection, irstd, video, wider
+from mmir_plugin.metrics import detection, irstd, nearness, video, wider
 from mmir_plugin.metrics.bootstrap import Statistic, intervals
 from mmir_plugin.metrics.boxes import areas
 from mmir_plugin.report.run import Estimate, Run, Scene
@@ -127,7 +127,7 @@ def assess_video(clips: Mapping[str, video.ClipScore]) -> Run:
         return figures([scores[index] for index in np.repeat(np.arange(len(scores)), copies)])
 
     conditions = {
-        "protocol": f"within {video.HIT} pixels of a label",
+        "protocol": f"within {nearness.HIT} pixels of a label",
         "test set": _fingerprint(clips, "clips"),
         "labels": f"{sum(score.targets for score in scores):,}",
     }

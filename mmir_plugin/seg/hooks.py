@@ -22,7 +22,7 @@ from mmir_plugin.data.media.resize import resize_image
 from mmir_plugin.engine.hooks import bare_model
 from mmir_plugin.engine.transforms import LoadFrame, ScaleFrame, step_type
 from mmir_plugin.errors import InputError
-from mmir_plugin.metrics.irstd import verdicts
+from mmir_plugin.metrics.irstd import score_marks, verdicts
 from mmir_plugin.nn.layers.fuse import deployed
 from mmir_plugin.report.pictures import COLOURS
 from mmir_plugin.seg.datasets import IRSTDDataset
@@ -80,8 +80,13 @@ class FalseAlarmMiningHook(Hook):
         steps = self.dataset.pipeline.transforms
         scale = next((step for step in steps if step_type(step) == "ScaleFrame"), ScaleFrame())
         share = range(runner.rank, len(found), runner.world_size)
+        searched: dict[str, int] = {}  # a frame of a small set comes several times
         for index in tqdm(share, "Mining false alarms", leave=False, disable=None):
-            frame = scale(LoadFrame()(self.dataset.get_data_info(index)))
+            info = self.dataset.get_data_info(index)
+            if (first := searched.setdefault(info["img_path"], index)) != index:
+                found[index] = found[first]
+                continue
+            frame = scale(LoadFrame()(info))
             image = torch.from_numpy(frame["img"]).permute(2, 0, 1)
             inputs = model.data_preprocessor(dict(inputs=[image]))["inputs"]
             with torch.autocast(inputs.device.type, torch.bfloat16, runner.tuning.bfloat16):
@@ -131,7 +136,16 @@ class IRSTDVisualizationHook(Hook):
             probability, truth = probability_and_truth(sample)
             image = scale_intensity(read_image(sample["img_path"]))
             image = resize_image(image, sample["ori_shape"])
-            boxes = verdicts(probability > sample.get("threshold", 0.5), truth)
+            predicted = probability > sample.get("threshold", 0.5)
+            boxes = verdicts(predicted, truth)
+            if "marks" in sample:
+                score = score_marks(predicted, sample["marks"])
+                found = np.array(score.target_found, bool)
+                boxes = (
+                    score.target_boxes[found],
+                    score.target_boxes[~found],
+                    score.worst_false[:, :4],
+                )
             picture = draw_targets(image, dict(zip(COLOURS.values(), boxes, strict=True)))
             name = frame_id(sample)
             if self.show:

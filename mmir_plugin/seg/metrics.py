@@ -42,6 +42,8 @@ def probability_and_truth(sample: Mapping[str, Any]) -> tuple[np.ndarray, np.nda
             f"The mask of {sample['img_path']} was resized by the test pipeline, so it no longer "
             "matches the prediction. Resize the image alone, with ResizeFrame."
         )
+    if "marks" in sample:  # these labels were only derived
+        return probability.cpu().numpy(), (labels == 1).cpu().numpy()
     return (probability * (labels != 255)).cpu().numpy(), (labels == 1).cpu().numpy()
 
 
@@ -85,7 +87,11 @@ class IRSTDMetric(BaseMetric):
             threshold = sample.get("threshold", 0.5) if self.threshold is None else self.threshold
             height, width = sample["img_shape"][:2]
             size = f"{width}x{height}" if "scale_factor" in sample else "native"
-            score = irstd.score_frame(probability, truth, threshold)
+            if "marks" in sample:
+                irstd.require_outlines(self.protocol)
+                score = irstd.score_marks(probability, sample["marks"], threshold)
+            else:
+                score = irstd.score_frame(probability, truth, threshold)
             self.results.append(
                 (score, threshold, size, frame_id(sample), Path(sample["img_path"]))
             )

@@ -2,9 +2,12 @@
 
 import copy
 import math
+from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from mmir_plugin.data.irstd import find_samples
 from mmir_plugin.errors import InputError
 from mmir_plugin.metrics.irstd import PAPER_SIZE, check_threshold
 from mmir_plugin.nested import sections
@@ -43,6 +46,10 @@ def _validate_segmentor(config: Config, share: float) -> str:
     }
     validation.update(source, split="val")
     config.val_evaluator = dict(type="IRSTDMetric")
+    options = dict(lists=source["lists"], val_share=share, missing_masks="empty")
+    with suppress(InputError):  # building the data set will say what is wrong with it
+        if not all(x.is_outlined for x in find_samples(source["data_root"], "val", **options)):
+            return "target_F1"
     return "IoU"
 
 
@@ -66,6 +73,23 @@ def _is_box_set(section: dict) -> bool:
     from mmir_plugin.det.datasets import MMIRBoxDataset
 
     return issubclass(DATASETS.get(str(section.get("type"))) or object, MMIRBoxDataset)
+
+
+def count_classes(config: Config, classes: Sequence[str] | None = None) -> None:
+    """Gives our detector as many classes as these or, by default, as its training set has."""
+    heads = [part for part in sections(config.model) if part.get("type") == "SFEDETR"]
+    if heads and classes is None:
+        from mmdet.registry import DATASETS
+
+        if len(ours := [x for x in sections(config.train_dataloader) if _is_box_set(x)]) == 1:
+            classes = DATASETS.build({**ours[0], "pipeline": [], "lazy_init": True}).class_names()
+    for detector in heads if classes else ():
+        detector["bbox_head"]["num_classes"] = len(classes or ())
+
+
+def train_on_more(config: Config, roots: Sequence[str], shares: Sequence[float] | None) -> None:
+    dataset = _infrared_dataset(config, "train_dataloader", "Training on several sets")
+    dataset.update(more_roots=list(map(str, roots)), shares=shares)
 
 
 def set_epochs(config: Config, epochs: int) -> None:

@@ -1,17 +1,17 @@
-"""The fast recipe on your own COCO-format set. Set `load_from` and the number of classes."""
+"""The fast recipe on a set of your own. Set `load_from` to the weights to start from."""
 
 _base_ = "../../_base_/fast_recipe.py"
 
 data_root = "data/my_set"
-source = dict(type="MMIRCocoDataset", data_root=data_root, data_prefix=dict(img="images"))
+source = dict(type="MMIRBoxDataset", data_root=data_root, data_prefix=dict(img="images"))
 
 train_dataloader = dict(
     batch_size=2,
     num_workers=1,
     sampler=dict(images=80),
-    dataset=dict(source, ann_file="train.json"),
+    dataset=dict(source, split="train"),
 )
-val_dataloader = test_dataloader = dict(dataset=dict(source, ann_file="test.json"))
+val_dataloader = test_dataloader = dict(dataset=dict(source, split="test"))
 val_evaluator = test_evaluator = dict(type="SFEDETRMetric")
 train_cfg = dict(max_epochs=7)
 auto_scale_lr = dict(base_batch_size=2)

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from mmir_plugin.data.annotations import coco, scut_head, voc, wider
+from mmir_plugin.data.annotations import coco, exports, scut_head, voc, wider
 from mmir_plugin.data.annotations.records import AnnotatedImage
-from mmir_plugin.errors import InputError
+from mmir_plugin.data.splits import choose
+from mmir_plugin.errors import InputError, listing
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,7 @@ class Source:
         partition: SCUT-HEAD's lists, 'published' or 'paper'.
         one_based: Whether a VOC set counts pixels from 1.
         skip_missing: Whether WIDER FACE's complete labels may serve a part of its images.
+        may_split: Whether a tool's export that has no test part may be given one.
     """
 
     path: Path
@@ -28,6 +30,7 @@ class Source:
     partition: str = "published"
     one_based: bool = True
     skip_missing: bool = False
+    may_split: bool = False
 
 
 class Labels(NamedTuple):
@@ -35,11 +38,14 @@ class Labels(NamedTuple):
     Attributes:
         classes: Gives the names in the order that numbers them, which may read the other splits.
         category_ids: The format's own number for each class, if it has any.
+        format, parts: What was found, and how many images each split has, where that is known.
     """
 
     images: list[AnnotatedImage]
     classes: Callable[[], list[str]]
     category_ids: dict[str, int] | None = None
+    format: str = ""
+    parts: dict[str, int] | None = None
 
 
 class Format(NamedTuple):
@@ -49,29 +55,50 @@ class Format(NamedTuple):
 
 def _coco(source: Source) -> Labels:
     images, ids = coco.read_coco(source.path, source.images)
-    return Labels(images, lambda: list(ids), ids)
+    return Labels(images, lambda: list(ids), ids, "COCO")
 
 
 def _scut_head(source: Source) -> Labels:
     images = scut_head.read_scut_head(source.path, source.split, source.partition)
-    return Labels(images, lambda: [scut_head.CLASS])
+    return Labels(images, lambda: [scut_head.CLASS], format="SCUT-HEAD")
 
 
 def _wider(source: Source) -> Labels:
     images = wider.read_wider(source.path, source.split, skip_missing=source.skip_missing)
-    return Labels(images, lambda: [wider.CLASS])
+    return Labels(images, lambda: [wider.CLASS], format="WIDER FACE")
 
 
 def _voc(source: Source) -> Labels:
     folder = voc.VocFolder(source.path, one_based=source.one_based)
-    return Labels(folder.read(folder.ids(source.split)), folder.class_names)
+    return Labels(folder.read(folder.ids(source.split)), folder.class_names, format="VOC")
+
+
+def _has_voc_lists(root: Path) -> bool:
+    """CVAT's one list, default.txt, is of every image, and so is no split."""
+    return any(path.stem != "default" for path in root.glob("ImageSets/Main/*.txt"))
+
+
+def _export(source: Source) -> Labels:
+    if not (found := exports.read_export(source.path, one_based=source.one_based)):
+        raise InputError(
+            f"No labels found in {source.path}. Export the images with their labels, as YOLO, "
+            "COCO, VOC or LabelMe, or put each video's MOTChallenge file beside it."
+        )
+    images = found.with_unlabelled(as_empty=found.absent_is_empty)
+    keys, parts = choose(found.pool(images), source.split, may_split=source.may_split)
+    if missing := [key for key in keys if key not in images]:
+        raise InputError(f"These are listed, but lack an image or labels:{listing(missing)}")
+    sizes = {part: len(members) for part, members in parts.items()}
+    ids = found.category_ids.get(keys[0])
+    return Labels([images[key] for key in keys], lambda: found.classes, ids, found.format, sizes)
 
 
 FORMATS = {
     "coco": Format(Path.is_file, _coco),
     "scut-head": Format(lambda root: any(root.glob("SCUT_HEAD_Part_*")), _scut_head),
     "wider": Format(lambda root: (root / "wider_face_split").is_dir(), _wider),
-    "voc": Format(Path.is_dir, _voc),  # last: its reader says what any other folder lacks
+    "voc": Format(_has_voc_lists, _voc),
+    "export": Format(Path.is_dir, _export),  # last: its reader says what any other folder lacks
 }
 
 

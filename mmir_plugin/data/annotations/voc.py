@@ -71,31 +71,36 @@ class VocFolder:
 
     def _read_one(self, image_id: str) -> AnnotatedImage:
         file = self._annotations.get(image_id, self.root / "Annotations" / f"{image_id}.xml")
-        try:
-            root = ElementTree.parse(file).getroot()
-        except OSError as error:
-            raise InputError(f"{file}: {error.strerror}") from error
-        except (ElementTree.ParseError, LookupError, ValueError) as error:
-            raise InputError(f"{file} is not well-formed XML in UTF-8: {error}") from error
-        if root.tag != "annotation":
-            raise InputError(f"{file} starts with <{root.tag}>, not VOC's <annotation>")
-        sides = (_text(root, f"size/{side}") or 0 for side in ("height", "width"))
-        height, width = numbers(sides, f"{file}: <size>")
-        boxes = tuple(self._box(item, file) for item in root.findall("object"))
-        return AnnotatedImage(image_id, self.image_path(image_id), boxes, (height, width))
+        return read_voc(file, image_id, self.image_path(image_id), one_based=self.one_based)
 
-    def _box(self, item: ElementTree.Element, file: Path) -> Box:
-        name, difficult = _text(item, "name"), _text(item, "difficult").lower()
-        if not name:
-            raise InputError(f"{file} has an <object> without a <name>")
-        if difficult not in _FLAGS:
-            raise InputError(f"{file}: <difficult> must be 0 or 1, not '{difficult}'")
-        corners = (_text(item, f"bndbox/{corner}") for corner in _CORNERS)
-        x1, y1, x2, y2 = numbers(corners, f"{file}: a <bndbox>")
-        # Equal ends are a stray click, not an object one pixel wide: that box stays sizeless.
-        if self.one_based and x1 < x2 and y1 < y2:
-            x1, y1 = x1 - 1, y1 - 1
-        return Box((x1, y1, x2, y2), name, ignored=_FLAGS[difficult])
+
+def read_voc(file: Path, image_id: str, image: Path, *, one_based: bool) -> AnnotatedImage:
+    try:
+        root = ElementTree.parse(file).getroot()
+    except OSError as error:
+        raise InputError(f"{file}: {error.strerror}") from error
+    except (ElementTree.ParseError, LookupError, ValueError) as error:
+        raise InputError(f"{file} is not well-formed XML in UTF-8: {error}") from error
+    if root.tag != "annotation":
+        raise InputError(f"{file} starts with <{root.tag}>, not VOC's <annotation>")
+    sides = (_text(root, f"size/{side}") or 0 for side in ("height", "width"))
+    height, width = numbers(sides, f"{file}: <size>")
+    boxes = tuple(_box(item, file, one_based) for item in root.findall("object"))
+    return AnnotatedImage(image_id, image, boxes, (height, width))
+
+
+def _box(item: ElementTree.Element, file: Path, one_based: bool) -> Box:
+    name, difficult = _text(item, "name"), _text(item, "difficult").lower()
+    if not name:
+        raise InputError(f"{file} has an <object> without a <name>")
+    if difficult not in _FLAGS:
+        raise InputError(f"{file}: <difficult> must be 0 or 1, not '{difficult}'")
+    corners = (_text(item, f"bndbox/{corner}") for corner in _CORNERS)
+    x1, y1, x2, y2 = numbers(corners, f"{file}: a <bndbox>")
+    # Equal ends are a stray click, not an object one pixel wide: that box stays sizeless.
+    if one_based and x1 < x2 and y1 < y2:
+        x1, y1 = x1 - 1, y1 - 1
+    return Box((x1, y1, x2, y2), name, ignored=_FLAGS[difficult])
 
 
 def _text(element: ElementTree.Element, path: str) -> str:

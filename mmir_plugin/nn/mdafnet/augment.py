@@ -15,6 +15,7 @@ from torch import Tensor
 from mmir_plugin.errors import InputError
 
 _SURROUND = 8  # pixels around a false alarm that its crop holds too
+_UNSURE = 255  # in a mask, for the loss to leave out
 _HOT_PIXEL_SHARE = 1e-4
 
 
@@ -74,7 +75,8 @@ def aimed_crop(
     image, mask = _take(image, rows, columns), _take(mask, rows, columns)
     if cut == size:
         return image, mask
-    return _resized(image, (size, size)), (_resized(mask, (size, size)) > 0.5).to(mask.dtype)
+    target, either = (_resized(x, (size, size)) > 0.5 for x in (mask == 1, mask > 0))
+    return _resized(image, (size, size)), torch.where(target, 1, _UNSURE * either).to(mask.dtype)
 
 
 def flip_and_turn(image: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:

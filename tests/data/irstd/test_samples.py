@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from mmir_plugin.data.irstd import check_samples, find_samples, index_images
+from mmir_plugin.data.folders import index_images
+from mmir_plugin.data.irstd import check_samples, find_samples
 from mmir_plugin.data.lists import read_list
 from mmir_plugin.errors import InputError
 
