@@ -31,7 +31,7 @@ class Labeller:
         """An empty file too, since that says that the frame has no target."""
         if self.format == "yolo":
             return f"labels/{name}.txt", "".join(self._rows(found)).encode()
-        shapes = [
+        shapes: list[dict] = [
             {
                 "label": one.label,
                 "points": [one.box[:2], one.box[2:]],
@@ -42,7 +42,7 @@ class Labeller:
             }
             for one in found.detections
         ]
-        content = {
+        content: dict = {
             "version": "5.0.0",
             "flags": {},
             "shapes": shapes,

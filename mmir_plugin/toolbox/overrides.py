@@ -48,7 +48,7 @@ def _validate_segmentor(config: Config, share: float) -> str:
     config.val_evaluator = dict(type="IRSTDMetric")
     options = dict(lists=source["lists"], val_share=share, missing_masks="empty")
     with suppress(InputError):  # building the data set will say what is wrong with it
-        if not all(x.is_outlined for x in find_samples(source["data_root"], "val", **options)):
+        if not all(x.is_outlined for x in find_samples(training["data_root"], "val", **options)):
             return "target_F1"
     return "IoU"
 

@@ -22,6 +22,7 @@ RUNS = {
     "frame_rates": ("--rounds 1 --only P2 --size 64", r"with P2 \| \d"),
     "mosaic": ("{segmentor} {frames} --size 512 512", r"\| mosaic \| \d"),
     "robustness": ("{segmentor} {frames} --flat 1", r"sigma high \| 1 \|"),
+    "rough_labels": ("{frames} {clips}/rough", r"1 frames in test"),
     "same_answers": ("{detector} --data-root {voc}", r"mAP50 differs by 0\.0"),
     "video": ("{clips}/found/results.jsonl {clips}", r"\| track \| [6-9]\d"),
 }

@@ -1,6 +1,7 @@
 """Decides which images are for training, validation and testing."""
 
 import logging
+from collections import defaultdict
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from hashlib import sha256
@@ -64,12 +65,23 @@ def choose(
         parts = _find_parts(pool, lists, spare)
         if "test" not in parts and may_split and split != "test":
             parts = _split_and_save(pool, parts, spare)
+        if "test" not in parts and pool.stated:  # a tool calls all of an unsplit set 'train'
+            parts = {}
         keys = _select(pool, parts, str(split), val_share) if parts else list(pool.keys)
     else:
-        keys = listed(pool.keys, _list_file(pool.root, split))
+        keys = _listed(pool, _list_file(pool.root, split))
     if not keys:
         raise InputError(f"The split '{split}' of {pool.root} is empty: list at least one image")
     return keys, parts
+
+
+def _listed(pool: Pool, path: Path) -> list[str]:
+    """A list may name a whole video."""
+    frames = defaultdict(list)
+    for key, clip in pool.clips.items():
+        frames[clip].append(key)
+    names = listed(pool.keys, path)
+    return [key for x in names for key in frames.get(x) or frames.get(x.rpartition(".")[0], [x])]
 
 
 def _list_file(root: Path, split: str | Path) -> Path:
@@ -94,7 +106,7 @@ def _find_parts(pool: Pool, lists: str | None, spare_dir: Path | None) -> Parts:
         parts = folders
     else:
         parts = pool.stated | {
-            x: listed(pool.keys, path) for x, path in paths.items() if not _is_open(path)
+            x: _listed(pool, path) for x, path in paths.items() if not _is_open(path)
         }
     if "val" in parts and "test" not in parts:  # as in mmseg's layouts
         parts["test"] = parts.pop("val")
