@@ -2,7 +2,7 @@
 
 import logging
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -41,8 +41,12 @@ def score_video(
             f"{labels} must hold exactly one of each of these. A clip with no target needs an "
             f"empty one:{listing(unclear)}"
         )
-    used = {paths[0] for paths in chosen.values()}
-    if unused := {path for paths in files.values() for path in paths} - used:
+    used = Counter(paths[0] for paths in chosen.values())
+    if shared := [name for name, paths in chosen.items() if used[paths[0]] > 1]:
+        raise InputError(
+            f"These clips need label files of their own, in folders like theirs:{listing(shared)}"
+        )
+    if unused := {path for paths in files.values() for path in paths} - set(used):
         logger.warning("Labels with no results, so not scored:%s", listing(sorted(unused), 5))
 
     scores = {

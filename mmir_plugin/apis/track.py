@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Iterable
 from contextlib import closing
+from dataclasses import replace
 from datetime import datetime
 from os import PathLike
 from pathlib import Path
@@ -89,7 +90,7 @@ def _run(
             progress.update()
             if isinstance(outcome, Failure):
                 complaints.add(outcome)
-                later(outputs.write_failure, outcome)
+                later(outputs.write_failure, replace(outcome, clip=clip.name))
                 counts["failed"] += 1
                 continue
             later(outputs.write, outcome)

@@ -40,7 +40,8 @@ class Lines(ExitStack):
 
     def write_failure(self, failure: Failure) -> None:
         if self._folder.begun:
-            self._write_line(failure.source, failure.index, None, {"error": failure.message})
+            fields = ({"clip": failure.clip} if failure.clip else {}) | {"error": failure.message}
+            self._write_line(failure.source, failure.index, None, fields)
         else:
             self._failures.append(failure)
 

@@ -77,6 +77,7 @@ class Failure:
     source: str
     index: int
     message: str
+    clip: str | None = None
 
     @classmethod
     def of(cls, source: object, index: int, cause: Exception | str) -> Failure:

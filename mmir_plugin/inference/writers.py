@@ -3,7 +3,7 @@
 import io
 from collections.abc import Sequence
 from contextlib import ExitStack, closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 from typing import Any
 
@@ -100,6 +100,8 @@ class Outputs(Lines):
     def _label(self, labeller: Labeller, frame: Frame, prediction: Prediction) -> str:
         """With a copy of the frame, so that the folder is a data set."""
         folder, source = f"{LABELLED}/images", frame.source.path
+        if frame.name.casefold() == "classes":  # the name of YOLO's own list
+            frame = replace(frame, source=frame.source._replace(name=f"{frame.name}~frame"))
         if (
             frame.in_sequence
             or source.suffix.lower() not in _SHOWN_BY_TOOLS

@@ -42,7 +42,7 @@ class ClipScore:
 
 
 def score_clip(alarms: Mapping[int, Alarms], labels: np.ndarray, seconds: float) -> ClipScore:
-    """`labels` are rows of frame, id, left, top, width, height. A frame with no entry is missed."""
+    """`labels` are the rows of `read_mot`. A frame with no entry in `alarms` is missed."""
     by_frame = defaultdict(list)
     for row in labels:
         by_frame[int(row[0])].append(row)
@@ -54,16 +54,19 @@ def score_clip(alarms: Mapping[int, Alarms], labels: np.ndarray, seconds: float)
     follower: dict[int, int] = {}
     breaks, identities = 0, _Identities()
     for frame in sorted(by_frame.keys() | alarms.keys()):
-        rows = np.reshape(by_frame[frame], (-1, 6))
-        targets = identities.of(frame, rows)
+        rows = np.reshape(by_frame[frame], (-1, 7))
+        corners, ignored = np.hstack([rows[:, 2:4], rows[:, 2:4] + rows[:, 4:6]]), rows[:, 6] > 0
+        targets = identities.of(frame, rows[~ignored])
         for target in targets:
             first.setdefault(target, frame)
         if frame not in alarms:
             continue
         places, scores, tracks = alarms[frame]
-        corners = np.hstack([rows[:, 2:4], rows[:, 2:4] + rows[:, 4:6]])
-        hit = dict(pairs_within(distances_to(places, corners), HIT))
+        hit = dict(pairs_within(distances_to(places, corners[~ignored]), HIT))
+        excused = (distances_to(places, corners[ignored]) <= HIT).any(1)
         for index, score in enumerate(scores.tolist()):
+            if excused[index] and index not in hit:
+                continue
             (hits if index in hit else false).append(score)
             if tracks:
                 balance[tracks[index]] += 1 if index in hit else -1
@@ -76,7 +79,7 @@ def score_clip(alarms: Mapping[int, Alarms], labels: np.ndarray, seconds: float)
     return ClipScore(
         len(alarms),
         seconds,
-        len(labels),
+        int((labels[:, 6] == 0).sum()),
         hits,
         false,
         [delays.get(target, math.nan) for target in first],

@@ -94,7 +94,7 @@ class IRSTDDataset(BaseSegDataset):
             val_share=self.val_share if first else 0,
             missing_masks=self.missing_masks,
             spare_dir=Path(log_file).parents[1] if log_file else None,  # the work folder
-            may_split=not self.test_mode or bool(self.val_share),
+            may_split=first and (not self.test_mode or bool(self.val_share)),
         )
         # A further set may be all clutter.
         targets = check_samples(samples, for_training=first and not self.test_mode)

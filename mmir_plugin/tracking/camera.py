@@ -6,6 +6,7 @@ import numpy as np
 STILL = np.eye(3)
 
 _WIDTH = 400  # a wider frame is halved until it fits
+_THINNEST = 8
 _CORNERS, _FEWEST_CORNERS = 150, 10
 _FIXED, _DRIFT = 0.1, 0.25  # pixels: the most that a fixed corner moves, and that noise does
 _LEAST_AGREEING = 0.35  # of the corners: those in noise agree by chance
@@ -27,7 +28,7 @@ class Camera:
         while grey.shape[1] > _WIDTH:
             grey, scale = cv2.pyrDown(grey), 2 * scale
         before, self._before = self._before, grey
-        if before is None:
+        if before is None or min(grey.shape) < _THINNEST:
             return STILL
         motion = _motion(before, grey, np.zeros(2))
         self.cut = _is_another_scene(before, grey, motion)

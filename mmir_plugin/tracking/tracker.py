@@ -14,6 +14,8 @@ from mmir_plugin.tracking.tracks import Track, Tracks
 
 Found = Mapping[str, Any]
 
+_LONGEST_FREEZE = 50  # frames. After that, the camera has hung.
+
 
 class Tracker:
     """
@@ -38,7 +40,8 @@ class Tracker:
         self._steps += steps
         # While its shutter is closed, a camera repeats its last picture or gives a blank one.
         if self._last is not None and np.array_equal(grey, self._last) and self._label:
-            return [dict(target) for target in self._reported]
+            held = self._reported if self._steps <= _LONGEST_FREEZE else []
+            return [target | {"predicted": True} for target in held]
         if self._label and np.ptp(grey) <= 1:
             return []
         if self._last is not None and grey.shape != self._last.shape:

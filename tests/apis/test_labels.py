@@ -161,6 +161,20 @@ def test_predictions_come_back_as_a_set_in_which_a_frame_can_be_marked_empty(for
     assert score_irstd(out / "masks", root)["false_alarms_per_frame"] == 1 / 4
     with pytest.raises(InputError, match="changed"):
         predict(model, tmp_path / "frames", out, labels=format, overwrite=True)
+    predict(model, tmp_path / "frames", out)
+    assert len(find_samples(root, "test")) == 4
+
+
+def test_a_draft_keeps_the_split_of_its_frames(tmp_path):
+    for name in ("train/classes", "train/b", "test/c", "classes"):
+        save(tmp_path / f"{name.count('/')}/{name}.png", FRAME)
+    roots = [
+        predict(Model(BrightPixels()), tmp_path / x, tmp_path / f"out{x}", labels="yolo")
+        for x in "01"
+    ]
+    assert find_samples(roots[0]["labelled"], "test")[0].marks[0].name == "target"
+    ids = {x: [one.id for one in find_samples(roots[1]["labelled"], x)] for x in ("train", "test")}
+    assert ids == {"train": ["b", "classes"], "test": ["c"]}
 
 
 @pytest.mark.parametrize("tool", [roboflow_coco, roboflow_yolo])

@@ -56,7 +56,7 @@ def test_every_form_of_a_clip_gives_the_same_tracks(clips, out, name):
         [n, x["track"], *x["box"][:2], *np.subtract(x["box"][2:], x["box"][:2])]
         for n, x in reported
     ]
-    np.testing.assert_array_equal(read_mot(out / f"tracks/{name}.txt"), rows)
+    np.testing.assert_array_equal(read_mot(out / f"tracks/{name}.txt")[:, :6], rows)
     summaries = map(json.loads, (out / "tracks.jsonl").read_text().splitlines())
     (summary,) = (x for x in summaries if x["clip"] == name)
     assert (summary["first"]["frame"], summary["frames"]) == (reported[0][0], len(reported))
@@ -171,3 +171,15 @@ def test_predict_ignores_a_region_too(seg_checkpoint, det_checkpoint, clips, tmp
 def test_a_mistake_is_named(seg_checkpoint, tmp_path, arguments, cause):
     assert cause in mmir_error("track", seg_checkpoint, *arguments, "--out", tmp_path / "out")
     assert not (tmp_path / "out").exists()
+
+
+def test_clips_of_one_name_are_not_scored_as_one(clips, tmp_path):
+    for camera in "ab":
+        (tmp_path / "in" / camera).mkdir(parents=True)
+        (clips / "stills").copy_into(tmp_path / "in" / camera)
+    for run, cause in ((predict, "twice"), (track, "of their own")):
+        results = run(Model(BrightSpots()), tmp_path / "in", tmp_path / cause, overlays=False)[
+            "results"
+        ]
+        with pytest.raises(InputError, match=cause):
+            score_video(results, clips)

@@ -89,10 +89,17 @@ def test_a_stream_that_never_worked_is_an_error_and_cannot_name_a_local_file(tmp
 
 
 @pytest.mark.parametrize(
-    "url", ["rtsp://a:p@ss@cam/main", "rtsp://cam/main?token=ss", "rtsp://a:s/s?@cam/main"]
+    ("rest", "shown"),
+    [
+        ("a:p@ss@cam/main", "cam/main"),
+        ("cam/main?token=ss", "cam/main"),
+        ("cam:554/user=a_password=ss_channel=1.sdp", "cam:554/"),
+        ("a:s/s?@cam/main", "..."),
+        ("cam/x?password=p@ss", "..."),
+    ],
 )
-def test_secrets_are_left_out(url):
-    assert without_secrets(url) == "rtsp://cam/main"
+def test_secrets_are_left_out(rest, shown):
+    assert without_secrets(f"rtsp://{rest}") == f"rtsp://{shown}"
 
 
 @pytest.mark.parametrize(
@@ -105,14 +112,16 @@ def test_a_recording_in_a_pipe_loses_no_frame(monkeypatch, tmp_path, kind, store
     assert counts["dropped"] == 0 and lines(tmp_path)[-1]["time"] == 3.9
 
 
-def test_a_source_that_will_not_wait_has_its_old_frames_dropped(monkeypatch, tmp_path, caplog):
+@pytest.mark.parametrize("burst", [1, 4])
+def test_a_source_that_will_not_wait_has_old_frames_dropped(burst, monkeypatch, tmp_path, caplog):
     class Stalling(BrightSpots):
         def __call__(self, images):
             feeder.join()
             time.sleep(0.1)
             return super().__call__(images)
 
-    with piped(monkeypatch, (frame.tobytes() for frame in FRAMES), pause=0.02) as feeder:
+    chunks = [chunk.tobytes() for chunk in np.split(np.array(FRAMES), len(FRAMES) // burst)]
+    with piped(monkeypatch, chunks, pause=0.03 * burst) as feeder:
         counts = track(Model(Stalling()), "-", tmp_path, raw=("160x128", "uint8"))
     assert [(x["frame"], x.get("dropped")) for x in lines(tmp_path)] == [
         (0, None),

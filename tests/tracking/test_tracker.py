@@ -218,3 +218,16 @@ def test_memory_does_not_grow():
         used.append(tracemalloc.get_traced_memory()[0])
     tracemalloc.stop()
     assert used[1] - used[0] < 20_000
+
+
+def test_a_camera_that_hangs_stops_raising_its_last_alarm():
+    frames = list(film(ground(), 12, extra=lambda n: glow(20 + 2 * n, 60, 90)))
+    found = tracked(frames + frames[-1:] * 60)
+    assert found[12][0].predicted and not found[-1]
+
+
+def test_frames_one_pixel_wide():
+    assert (
+        tracked(np.random.default_rng(0).integers(256, size=(4, 200, 1, 1), dtype=np.uint8))
+        == [[]] * 4
+    )

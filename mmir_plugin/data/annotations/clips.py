@@ -23,10 +23,10 @@ _INDEX = "frames.txt"  # how many the video has. It is written last.
 def read_clip(file: Path, key: str, video: Path) -> list[AnnotatedImage]:
     """Named as `predict` names a video's frames."""
     boxes = defaultdict(list)
-    for frame, _, left, top, width, height in read_mot(file).tolist():
+    for frame, _, left, top, width, height, ignored in read_mot(file).tolist():
         if not (width or height):  # a point names a pixel, and means its middle
             left, top = left + 0.5, top + 0.5
-        boxes[int(frame)].append(Box((left, top, left + width, top + height), CLASS))
+        boxes[int(frame)].append(Box((left, top, left + width, top + height), CLASS, bool(ignored)))
     folder = _sampled(video)
     if (last := max(boxes, default=-1) + 1) > (count := int(read_list(folder / _INDEX)[0])):
         raise InputError(f"{file} labels frame {last}, but {video.name} has {count} frames")

@@ -7,7 +7,9 @@ from typing import NamedTuple
 
 from mmir_plugin.data.annotations import coco, exports, scut_head, voc, wider
 from mmir_plugin.data.annotations.records import AnnotatedImage
-from mmir_plugin.data.splits import choose
+from mmir_plugin.data.lists import read_list
+from mmir_plugin.data.splits import apart_from, choose
+from mmir_plugin.data.splits.parts import PART_NAMES
 from mmir_plugin.errors import InputError, listing
 
 
@@ -70,12 +72,21 @@ def _wider(source: Source) -> Labels:
 
 def _voc(source: Source) -> Labels:
     folder = voc.VocFolder(source.path, one_based=source.one_based)
-    return Labels(folder.read(folder.ids(source.split)), folder.class_names, format="VOC")
+    split, lists = source.split, voc.voc_lists(source.path)
+    stand_ins = {"train": "trainval", "test": "val"}
+    name = {part: part if part in lists or x not in lists else x for part, x in stand_ins.items()}
+    ids = folder.ids(name.get(split, split))
+    if split in ("train", "trainval") and name["test"] in lists:
+        ids = apart_from(ids, set(folder.ids(name["test"])))
+    sizes = {part: len(read_list(lists[part])) for part in PART_NAMES if part in lists}
+    return Labels(folder.read(ids), folder.class_names, format="VOC", parts=sizes)
 
 
-def _has_voc_lists(root: Path) -> bool:
-    """CVAT's one list, default.txt, is of every image, and so is no split."""
-    return any(path.stem != "default" for path in root.glob("ImageSets/Main/*.txt"))
+def _is_split_voc(root: Path) -> bool:
+    """Any other, such as CVAT's with its one default.txt, is read as an export."""
+    return (root / "JPEGImages").is_dir() and not voc.voc_lists(root).keys().isdisjoint(
+        {"val", "test"}
+    )
 
 
 def _export(source: Source) -> Labels:
@@ -97,7 +108,7 @@ FORMATS = {
     "coco": Format(Path.is_file, _coco),
     "scut-head": Format(lambda root: any(root.glob("SCUT_HEAD_Part_*")), _scut_head),
     "wider": Format(lambda root: (root / "wider_face_split").is_dir(), _wider),
-    "voc": Format(_has_voc_lists, _voc),
+    "voc": Format(_is_split_voc, _voc),
     "export": Format(Path.is_dir, _export),  # last: its reader says what any other folder lacks
 }
 

@@ -4,6 +4,7 @@ import math
 from pathlib import Path
 from typing import Any
 
+from mmir_plugin.data.annotations.checks import DONT_CARE
 from mmir_plugin.data.annotations.records import AnnotatedImage, Box, numbers, read_json
 from mmir_plugin.errors import InputError
 
@@ -27,6 +28,7 @@ def _boxes(shape: Any, file: Path) -> list[Box]:
             name, kind = label.strip(), shape.get("shape_type") or "polygon"
         case _:
             raise InputError(f"{file} has a shape without a label, or without points of x and y")
+    name = DONT_CARE if name == "__ignore__" else name
     values = numbers((value for point in points for value in point), f"{file}: '{name}'")
     if kind in _CORNERED:
         return [Box.around(values, name)]

@@ -11,9 +11,9 @@ from mmir_plugin.errors import InputError
 
 
 def read_mot(path: Path) -> np.ndarray:
-    """N x 6, with frames counted from 0. A point has no width or height, and an unknown id is -1.
+    """N x 7, with frames counted from 0. A point has no width or height, and an unknown id is -1.
 
-    A seventh value of 0 marks a row that is not to be scored, and that row is left out.
+    The last column says whether the row is to be ignored, which a seventh value of 0 asks for.
     """
     rows = []
     for number, line in enumerate(read_list(path)):
@@ -27,6 +27,5 @@ def read_mot(path: Path) -> np.ndarray:
             raise InputError(
                 f"{path} has the row '{line}', but frames count from 1 and no size is negative"
             )
-        if box[4:] != [0]:
-            rows.append([frame - 1, identity, *box[:4]])
-    return np.reshape(rows, (-1, 6))
+        rows.append([frame - 1, identity, *box[:4], box[4:] == [0]])
+    return np.reshape(rows, (-1, 7))

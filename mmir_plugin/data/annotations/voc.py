@@ -31,7 +31,7 @@ class VocFolder:
 
     def ids(self, split: str) -> list[str]:
         """The ids in `ImageSets/Main/<split>.txt`, each once."""
-        file = self.root / "ImageSets" / "Main" / f"{split}.txt"
+        file = voc_lists(self.root).get(split.lower(), self.root / f"ImageSets/Main/{split}.txt")
         if not file.is_file():
             others = ", ".join(sorted(path.stem for path in file.parent.glob("*.txt"))) or "none"
             raise InputError(f"{file} is missing: list image names in it (splits there: {others})")
@@ -60,7 +60,7 @@ class VocFolder:
 
     def class_names(self) -> list[str]:
         """The names under every list, sorted, so that all splits number them alike."""
-        lists = (self.root / "ImageSets" / "Main").glob("*.txt")
+        lists = voc_lists(self.root).values()
         listed = {self._id(entry) for file in lists for entry in read_list(file)}
         return class_names(self.read(sorted(listed & self._annotations.keys())))
 
@@ -72,6 +72,11 @@ class VocFolder:
     def _read_one(self, image_id: str) -> AnnotatedImage:
         file = self._annotations.get(image_id, self.root / "Annotations" / f"{image_id}.xml")
         return read_voc(file, image_id, self.image_path(image_id), one_based=self.one_based)
+
+
+def voc_lists(root: Path) -> dict[str, Path]:
+    """By name, in lower case."""
+    return {x.stem.lower(): x for x in root.glob("ImageSets/Main/*.txt", case_sensitive=False)}
 
 
 def read_voc(file: Path, image_id: str, image: Path, *, one_based: bool) -> AnnotatedImage:

@@ -1,5 +1,6 @@
 """YOLO: a text file for each image, in shares of its sides, and a YAML of classes and splits."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path, PureWindowsPath
@@ -10,6 +11,8 @@ import yaml
 from mmir_plugin.data.annotations.records import AnnotatedImage, Box, numbers
 from mmir_plugin.data.lists import read_list
 from mmir_plugin.data.media.images import image_size
+from mmir_plugin.data.splits.list_files import listed
+from mmir_plugin.data.splits.parts import by_folder, part_named
 from mmir_plugin.errors import InputError, listing
 
 _NAME_LISTS = ("classes.txt", "obj.names", "_darknet.labels", "labels.txt")
@@ -40,17 +43,53 @@ def describe(root: Path, files: Sequence[Path]) -> Description:
         raise InputError(f"Each of these describes a YOLO set. Keep one:{listing(contents)}")
     for file, content in contents.items():
         sources = {
-            part: [
-                _locate(root, file, content.get("path"), str(x)) for x in _as_list(content[part])
-            ]
-            for part in ("train", "val", "test")
-            if content.get(part)
+            part: [_locate(root, file, content.get("path"), str(x)) for x in _as_list(given)]
+            for key, given in content.items()
+            if given and (part := part_named(key))
         }
         return Description(_names(content["names"], file), sources, "kpt_shape" in content)
     lists = {tuple(read_list(x)): x for x in files if x.name.lower() in _NAME_LISTS}
     if len(lists) > 1:
         raise InputError(f"These lists of classes differ. Keep one:{listing(lists.values())}")
     return Description(next((dict(enumerate(names)) for names in lists), None))
+
+
+def parts_of(description: Description, images: Mapping[str, Path]) -> dict[str, list[str]]:
+    """The keys of each part that the YAML states, or else that a folder's name does."""
+    parts: dict[str, list[str]] = defaultdict(list)
+    for part, sources in description.sources.items():
+        for source in sources:  # Roboflow names all three parts, even those that it left out
+            if source.is_file():
+                parts[part] += listed(images, source)
+                if missing := [key for key in parts[part] if key not in images]:
+                    raise InputError(f"{source} lists images that are not there:{listing(missing)}")
+                continue
+            inside = {
+                x.relative_to(source).as_posix(): key
+                for key, x in images.items()
+                if x.is_relative_to(source)
+            }
+            others = {
+                name
+                for other, names in by_folder(inside).items()
+                if other != part
+                for name in names
+            }
+            parts[part] += [key for name, key in inside.items() if name not in others]
+    if description.sources.get("train") and not parts["train"]:
+        raise InputError(
+            f"The YAML's training images are not there:{listing(description.sources['train'])}"
+        )
+    if not parts:
+        return {}
+    # A set that has no other part is often made to validate on its training folder.
+    if description.sources.get("val") == description.sources.get("train"):
+        parts.pop("val", None)
+    stated = {part: keys for part, keys in parts.items() if keys}
+    taken = {key for keys in stated.values() for key in keys}
+    return {
+        part: keys for part, keys in by_folder(images).items() if taken.isdisjoint(keys)
+    } | stated
 
 
 def read_yolo(file: Path, key: str, image: Path, description: Description) -> AnnotatedImage:

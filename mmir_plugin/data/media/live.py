@@ -8,7 +8,6 @@ from collections import deque
 from collections.abc import Callable, Generator, Iterator
 from contextlib import closing, suppress
 from itertools import count
-from statistics import median
 from threading import Condition, Event, Thread
 from typing import Any
 from urllib.parse import urlsplit
@@ -86,11 +85,14 @@ class Feed:
             self._changed.notify_all()
 
     def _receive(self, frames: Iterator[Timed]) -> None:
-        waits: deque[float] = deque([0] * 9, 9)
+        waits: deque[float] = deque([0] * 24, 24)
         paced, asked = False, time.monotonic()
         for index, (pixels, seconds) in enumerate(frames):
             waits.append(time.monotonic() - asked)
-            paced |= median(waits) > 1 / _FASTEST_CAMERA and not self._every_frame
+            # Not the longest wait, which may be that for a connection.
+            paced |= (
+                sum(waits) - max(waits) > len(waits) / _FASTEST_CAMERA and not self._every_frame
+            )
             room = max(min(_MOST_WAITING, _MOST_BYTES // pixels.nbytes), _NEWEST)
             with self._changed:
                 while paced and len(self._waiting) >= _NEWEST:
@@ -105,9 +107,12 @@ class Feed:
 
 
 def without_secrets(url: str) -> str:
-    """Less any name, password and query, so that results and messages can be shared."""
+    """Less any name, password and settings, so that results and messages can be shared."""
     scheme, _, rest = url.partition("://")
-    return f"{scheme}://{re.split(r'[?#;&]', rest.rpartition('@')[2])[0]}"
+    place = re.fullmatch(r"(?:[^/?#]*@)?([^@]*)", rest)
+    if not place:  # an @ further on may end a password, or lie inside one
+        return f"{scheme}://..."
+    return f"{scheme}://{re.split(r'[?#;&]|[^/?#]*=', place[1])[0]}"
 
 
 def read_stream(url: str, give_up: float, stopped: Event) -> Generator[Timed]:

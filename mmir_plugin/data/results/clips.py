@@ -1,7 +1,8 @@
 """Reads a `results.jsonl` of `track` or `predict`, clip by clip."""
 
 from collections import defaultdict
-from collections.abc import Container
+from collections.abc import Container, Iterator
+from itertools import count
 from pathlib import Path, PureWindowsPath
 from typing import Annotated
 
@@ -36,6 +37,7 @@ class Line(msgspec.Struct):
 def read_clips(path: Path, labelled: Container[str]) -> dict[str, dict[int, Line]]:
     """Each clip's lines by frame. `predict` names no clip, so its file or folder does."""
     clips: dict[str, dict[int, Line]] = defaultdict(dict)
+    numbers: dict[PureWindowsPath, Iterator[int]] = defaultdict(count)
     for number, text in enumerate(read_list(path), 1):
         try:
             line = msgspec.json.decode(text, type=Line)
@@ -46,8 +48,9 @@ def read_clips(path: Path, labelled: Container[str]) -> dict[str, dict[int, Line
         source = PureWindowsPath(line.source)
         name = line.clip or source.stem
         if not line.clip and source.suffix.lower() in IMAGE_SUFFIXES and name not in labelled:
-            name = source.parent.name
-            line.frame = len(clips[name])
+            name = source.parent.name or Path.cwd().name
+            # Another folder of that name starts again from 0, and so is refused below.
+            line.frame = next(numbers[source.parent])
         if clips[name].setdefault(line.frame, line) is not line:
             raise InputError(
                 f"{path} has frame {line.frame} of '{name}' twice. "

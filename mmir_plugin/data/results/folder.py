@@ -122,9 +122,11 @@ class OutputFolder(ExitStack):
             logger.warning("Replacing the last run's results in %s", self.root)
         # Going by what is there, not by the ledger's paths, keeps the removal inside the root.
         for name in _claimed(self._ledger):
-            for path in _files_at(self.root / name):
-                if self._name(path) in self.earlier:
-                    path.unlink()
+            paths = list(_files_at(self.root / name))
+            if not self.earlier.issuperset(map(self._name, paths)):
+                continue  # someone has worked in it, and may need all of it
+            for path in paths:
+                path.unlink()
             for folder, _, _ in os.walk(self.root / name, topdown=False):
                 with suppress(OSError):  # not empty
                     Path(folder).rmdir()

@@ -10,6 +10,8 @@ from pathlib import Path
 import platformdirs
 
 from mmir_plugin.data.lists import hold_out, write_list
+from mmir_plugin.data.media.images import IMAGE_SUFFIXES
+from mmir_plugin.data.media.video import VIDEO_SUFFIXES
 from mmir_plugin.data.splits.list_files import find_lists, listed
 from mmir_plugin.data.splits.parts import by_folder, require_clear_folders, require_fit_for_training
 from mmir_plugin.errors import InputError, listing
@@ -17,6 +19,7 @@ from mmir_plugin.errors import InputError, listing
 logger = logging.getLogger(__name__)
 
 TEST_SHARE = 0.2
+_MEDIA = (*IMAGE_SUFFIXES, *VIDEO_SUFFIXES)
 _OPEN_LIST_HEADER = "# While this line stays, training takes every image not in test.txt."
 
 Parts = dict[str, list[str]]
@@ -147,7 +150,10 @@ def _part(parts: Parts, name: str) -> list[str]:
 
 def _training(parts: Parts) -> list[str]:
     training = _part(parts, "trainval" if "trainval" in parts else "train")
-    test = set(parts.get("test", []))
+    return apart_from(training, set(parts.get("test", [])))
+
+
+def apart_from(training: list[str], test: set[str]) -> list[str]:
     if test and test == set(training):
         logger.warning("The training and test lists are the same: scores will show only the fit")
         return training
@@ -172,7 +178,14 @@ def _split_and_save(pool: Pool, parts: Parts, spare_dir: Path | None) -> Parts:
     """Holds out a test share of a set that has none, for good."""
     root, keys = pool.root, parts.get("trainval") or parts.get("train") or pool.keys
     train, test = hold_out(keys, TEST_SHARE, pool.clips)
-    for folder in (root, *_spare_folders(root, spare_dir)):
+    # Beside an image or a video of its name, a list would replace its labels or pass for them.
+    names = {
+        *pool.keys,
+        *pool.clips.values(),
+        *(x.stem for x in root.iterdir() if x.suffix.lower() in _MEDIA),
+    }
+    clashing = {"train", "test"} & {name.lower() for name in names}
+    for folder in ([] if clashing else [root]) + _spare_folders(root, spare_dir):
         try:
             folder.mkdir(parents=True, exist_ok=True)
             # In this order: a process that finds only test.txt arrives at the same split.

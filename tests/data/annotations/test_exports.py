@@ -13,6 +13,7 @@ from PIL import Image
 
 from mmir_plugin.data.annotations.formats import Source, read_labels
 from mmir_plugin.errors import InputError
+from tests.data.annotations.writers import write_voc
 from tests.videos import write_video
 
 WIDTH, HEIGHT = 160, 128
@@ -265,6 +266,9 @@ def test_clips_are_sampled_and_split_whole(tmp_path):
     ("files", "cause"),
     [
         ({}, "No labels found"),
+        ({"a.txt": "", "images/night/b.png": None, "labels/Night/b.txt": ""}, "Night"),
+        ({"set.json": coco(["one/a.png", "two/a.png"], [])}, "can only be"),
+        ({"a.txt": "", "a.yaml": "names: [x]\ntrain: list", "list": "a.png\nb.png"}, "not there"),
         ({"a.txt": "0 80 60 20 20"}, "not in shares"),
         ({"a.txt": "0 .5 .5 .1"}, "neither"),
         ({"a.txt": "2 .5 .5 .1 .1", "classes.txt": "face\nhelmet"}, "class 2"),
@@ -289,3 +293,41 @@ def test_what_is_wrong_or_unclear_is_refused_by_name(tmp_path, files, cause):
         put(tmp_path / name, content)
     with pytest.raises(InputError, match=cause):
         read(tmp_path)
+
+
+def test_a_saved_list_never_replaces_the_labels_of_an_image_named_test(tmp_path):
+    for name in ("a", "b", "c", "train", "test"):
+        put(tmp_path / f"{name}.jpg"), put(tmp_path / f"{name}.txt", yolo_rows(BOXES))
+    trained, tested = (read(tmp_path, x, may_split=True).images for x in ("train", "test"))
+    assert (len(trained), len(tested)) == (4, 1)
+    assert {path.read_text() for path in tmp_path.glob("*.txt")} == {yolo_rows(BOXES)}
+
+
+@pytest.mark.parametrize("entry", ["valid: images/valid", "val: images/val", ""])
+def test_a_labelled_validation_part_is_tested_on_before_an_unlabelled_test_part(tmp_path, entry):
+    put(tmp_path / "data.yaml", f"names: [face, helmet]\ntrain: images/train\n{entry}")
+    for part in ("train", "valid"):
+        (
+            put(tmp_path / f"images/{part}/a.png"),
+            put(tmp_path / f"labels/{part}/a.txt", yolo_rows(BOXES)),
+        )
+    put(tmp_path / "images/test/b.png")
+    assert [
+        x.id for part in ("train", "test") for x in read(tmp_path, part, may_split=True).images
+    ] == ["train/a", "valid/a"]
+
+
+@pytest.mark.parametrize(
+    ("lists", "trained", "tested"),
+    [
+        (dict(Train="abcde", Test="e"), "abcd", "e"),
+        (dict(train="abc", val="de"), "abc", "de"),
+        (dict(trainval="abc", test="de"), "abc", "de"),
+        (dict(train="abcde"), "abcd", "e"),
+        (dict(default="abcde", face_default="abcde"), "abcd", "e"),
+    ],
+)
+def test_a_voc_sets_lists(tmp_path, lists, trained, tested):
+    write_voc(tmp_path, {name: [("face", 2, 2, 9, 9, 0)] for name in "abcde"}, lists)
+    for part, expected in (("train", trained), ("test", tested)):
+        assert [image.id for image in read(tmp_path, part, may_split=True).images] == list(expected)

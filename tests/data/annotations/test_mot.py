@@ -22,12 +22,14 @@ def test_every_usual_form_reads_alike(tmp_path, rows, comma, ending, tail, heade
     lines = [("Frame", "id", "x", "y", "w", "h")] * header + [(*row, *tail) for row in rows]
     text = "".join(comma.join(map(str, line)) + ending for line in lines)
     (path := tmp_path / "a.txt").write_bytes(text.encode(encoding))
-    np.testing.assert_array_equal(read_mot(path), np.reshape(rows, (-1, 6)) - [1, 0, 0, 0, 0, 0])
+    np.testing.assert_array_equal(
+        read_mot(path)[:, :6], np.reshape(rows, (-1, 6)) - [1, 0, 0, 0, 0, 0]
+    )
 
 
-def test_a_row_marked_zero_is_left_out(tmp_path):
+def test_a_row_marked_zero_is_to_be_ignored(tmp_path):
     (path := tmp_path / "a.txt").write_text("1,1,5,5,2,2,0,1,1\n1,2,9,9,2,2,1,1,1")
-    assert read_mot(path)[:, 1].tolist() == [2]
+    assert read_mot(path)[:, 6].tolist() == [1, 0]
 
 
 @pytest.mark.parametrize(
