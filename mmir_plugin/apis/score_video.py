@@ -49,8 +49,10 @@ def score_video(
     if unused := {path for paths in files.values() for path in paths} - set(used):
         logger.warning("Labels with no results, so not scored:%s", listing(sorted(unused), 5))
 
+    every = (line for lines in clips.values() for line in lines.values())
+    tracked = any(line.clip or any(x.track for x in line.detections or ()) for line in every)
     scores = {
-        name: _score(name, lines, read_mot(chosen[name][0]))
+        name: _score(name, lines, read_mot(chosen[name][0]), tracked)
         for name, lines in tqdm(clips.items(), "Scoring", unit=" clips", disable=None)
     }
     figures: dict[str, Any] = summarize(list(scores.values()))
@@ -75,10 +77,7 @@ def _label_files(folder: Path) -> dict[str, list[Path]]:
     return stems | inner
 
 
-def _score(name: str, lines: Mapping[int, Line], labels: np.ndarray) -> ClipScore:
-    tracked = any(
-        line.clip or any(x.track for x in line.detections or ()) for line in lines.values()
-    )
+def _score(name: str, lines: Mapping[int, Line], labels: np.ndarray, tracked: bool) -> ClipScore:
     alarms = {
         frame: Alarms(
             np.reshape([found.place for found in line.detections], (-1, 2)),

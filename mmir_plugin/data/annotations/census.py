@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping
 import numpy as np
 
 from mmir_plugin.data.annotations.records import Box
+from mmir_plugin.data.splits.parts import PART_NAMES
 
 _MOST_CLASSES = 20
 
@@ -15,7 +16,7 @@ def census(format: str, parts: Mapping[str, int] | None, boxes: Iterable[Box]) -
     for box in boxes:
         if not box.ignored:
             by_class[box.name].append(box)
-    splits = ", ".join(f"{part} {count:,}" for part, count in (parts or {}).items())
+    splits = ", ".join(f"{part} {parts[part]:,}" for part in PART_NAMES if parts and part in parts)
     lines = [f"Format: {format}" + (f"; images: {splits}" if splits else "")]
     commonest = sorted(by_class.items(), key=lambda pair: -len(pair[1]))
     lines += [f"  {name!r}: {_objects(own)}" for name, own in commonest[:_MOST_CLASSES]]
