@@ -69,7 +69,10 @@ def test_two_processes_train_and_score_the_detector(det_config, faces, tmp_path)
 
 def test_a_spawned_worker_can_load_a_stock_data_set(det_config, det_checkpoint, tmp_path):
     options = ["env_cfg.mp_cfg.mp_start_method=spawn", "test_dataloader.num_workers=1"]
-    options += ["test_dataloader.dataset.type=CocoDataset"]
+    options += [
+        "test_dataloader.dataset.type=CocoDataset",
+        "test_dataloader.dataset.ann_file=test.json",
+    ]
     options += ["test_dataloader.dataset.metainfo.classes=[face]"]
     arguments = [det_config, det_checkpoint, "--work-dir", tmp_path, "--cfg-options", *options]
     command = [sys.executable, TOOLS / "test.py", "--json", *arguments]

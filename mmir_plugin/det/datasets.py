@@ -26,6 +26,7 @@ class MMIRBoxDataset(BaseDetDataset):
     may name `LoadImageFromFile`, but our reader does the reading, as in prediction.
 
     Args:
+        split: By default 'train', and 'test' in `test_mode`.
         ann_file: For a format with one file of labels. `data_prefix` then says where images are.
         partition, one_based, skip_missing_images: See `formats.Source`.
         val_share: Cuts this share from the images. In `test_mode` it is all that is left.
@@ -37,7 +38,7 @@ class MMIRBoxDataset(BaseDetDataset):
     def __init__(
         self,
         data_root: str,
-        split: str = "train",
+        split: str | None = None,
         partition: str = "published",
         *,
         ann_file: str = "",
@@ -52,14 +53,15 @@ class MMIRBoxDataset(BaseDetDataset):
         root, prefix = Path(data_root).expanduser(), data_prefix or dict(img="")
         if "img" not in prefix:
             raise InputError(f"data_prefix must be dict(img=FOLDER), not {prefix}")
+        testing = arguments.get("test_mode") and not val_share
         self.source = Source(
             root / ann_file,
-            split,
+            split or ("test" if testing else "train"),
             root / prefix["img"],
             partition,
             one_based,
             skip_missing_images,
-            may_split=not arguments.get("test_mode") or bool(val_share),
+            may_split=not testing,
         )
         self.skip_unknown_classes, self.val_share = skip_unknown_classes, val_share
         places = dict(data_root=str(root), ann_file=str(ann_file), data_prefix=prefix)

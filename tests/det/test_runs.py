@@ -102,8 +102,7 @@ def test_fine_tuning_across_blocks_and_classes(det_checkpoint, faces, tmp_path):
     run = ("train", config, "--data-root", root, "--work-dir", tmp_path, "--amp", "--cfg-options")
     run += (f"load_from={det_checkpoint}", "default_hooks.checkpoint.save_optimizer=False")
 
-    assert "num_classes=2" in mmir_error(*run)
-    outcome = mmir(*run, "model.bbox_head.num_classes=2")
+    outcome = mmir(*run)
     assert outcome.status == 0
     assert "class_branches.0.bias: [1] in the checkpoint, [2] in the model" in outcome.out
     name = next(key for key in weights(det_checkpoint) if key.startswith("decoder."))

@@ -9,9 +9,9 @@ train_dataloader = dict(
     batch_size=2,
     num_workers=1,
     sampler=dict(images=80),
-    dataset=dict(source, split="train"),
+    dataset=source,
 )
-val_dataloader = test_dataloader = dict(dataset=dict(source, split="test"))
+val_dataloader = test_dataloader = dict(dataset=source)
 val_evaluator = test_evaluator = dict(type="SFEDETRMetric")
 train_cfg = dict(max_epochs=7)
 auto_scale_lr = dict(base_batch_size=2)

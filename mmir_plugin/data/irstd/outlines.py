@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable
+from itertools import product
 
 import numpy as np
 from scipy import ndimage
@@ -12,8 +13,9 @@ TARGET, UNSURE = 1, 255
 
 # Shares of a target's height above its ground: from these up, a pixel is in it, or may be.
 _SURE, _POSSIBLE = 0.32, 0.25
+_CONTAINED = (_POSSIBLE, 0.5, 0.7)  # at the first of these, a spot may still run into clutter
 _CLICK = 2  # pixels by which a point may miss the peak
-_REACHES = (6, 10, 20)  # a point's target is sought within each in turn
+_REACHES = (6, 10, 20, 32)  # a point's target is sought within each in turn
 _RIM = 3  # the width of the surroundings that give the ground
 _LEAST_HEIGHT = 2.5  # in sigmas of those surroundings
 _TOUCHING = np.ones((3, 3))
@@ -86,25 +88,28 @@ def _in_box(grey: np.ndarray, window: Window) -> tuple[Window, np.ndarray]:
     excess *= -1 if -excess.min() > 2 * excess.max() else 1  # a cold target
     if excess.max() <= _LEAST_HEIGHT * noise + 1e-3:
         return window, np.full(excess.shape, _POSSIBLE)
-    return window, _joined(excess, np.unravel_index(excess.argmax(), excess.shape))
+    return window, _joined(excess, np.unravel_index(excess.argmax(), excess.shape), _POSSIBLE)
 
 
 def _around_point(grey: np.ndarray, pixel: Window) -> tuple[Window, np.ndarray]:
-    """In the smallest square that holds the whole spot, or else as if it had a small box."""
-    for reach in _REACHES:
+    """In the smallest square that holds the whole spot or, failing that, its brighter part.
+
+    What may belong to the target must never be taught as background.
+    """
+    for share, reach in product(_CONTAINED, _REACHES):
         window = _grown(pixel, reach, grey.shape)
         excess, noise = _above_ground(grey, window)
         rows, columns = np.mgrid[window]
         away = np.maximum(abs(rows - pixel[0].start), abs(columns - pixel[1].start))
         peak = np.unravel_index(np.where(away <= _CLICK, excess, -np.inf).argmax(), excess.shape)
         if excess[peak] > _LEAST_HEIGHT * noise + 1e-3:
-            heights = _joined(excess, peak)
-            if away[heights > 0].max() < reach:
-                return window, heights
-    return _in_box(grey, _grown(pixel, 2 * _CLICK, grey.shape))
+            spot = _joined(excess, peak, share)
+            if away[spot > 0].max() < reach:
+                return window, np.maximum(spot, _POSSIBLE * (_joined(excess, peak, _POSSIBLE) > 0))
+    return window, np.full(excess.shape, _POSSIBLE)
 
 
-def _joined(excess: np.ndarray, peak: tuple[np.intp, ...]) -> np.ndarray:
+def _joined(excess: np.ndarray, peak: tuple[np.intp, ...], share: float) -> np.ndarray:
     heights = excess / excess[peak]
-    blobs, _ = ndimage.label(heights >= _POSSIBLE, _TOUCHING)
+    blobs, _ = ndimage.label(heights >= share, _TOUCHING)
     return heights * (blobs == blobs[peak])

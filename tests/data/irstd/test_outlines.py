@@ -60,3 +60,11 @@ def test_a_polygon_is_taken_as_it_was_drawn():
     np.testing.assert_array_equal(
         derive_labels(np.zeros((64, 80)), [Box.around(corners, "a")]), drawn
     )
+
+
+@pytest.mark.parametrize("length", [44, 78])
+def test_no_part_of_a_long_target_near_its_point_is_taught_as_background(length):
+    frame = np.full((64, 80), 50, np.uint8)
+    frame[30:35, 40 - length // 2 : 40 + length // 2] = 200
+    labels = derive_labels(frame, [Box.around([40.5, 32.5], "a")])
+    assert labels[30:35, 18:62].all() and not (labels[frame == 50] == TARGET).any()
