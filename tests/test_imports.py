@@ -24,6 +24,13 @@ def test_importing_registers_everything_in_either_order(imports):
     python(f"import {imports}\n{CHECK}")
 
 
+def test_predicting_starts_without_what_only_labels_need():
+    python(
+        "import sys, mmir_command, mmir_plugin.apis.predict\n"
+        "assert not {'mmir_plugin.data.irstd', 'scipy.optimize', 'yaml'} & set(sys.modules)"
+    )
+
+
 def test_scoring_imports_neither_pytorch_nor_a_toolbox(scenes):
     arguments = ["score", "irstd", str(scenes / "masks"), "--data-root", str(scenes)]
     python(

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from mmir_plugin.data.irstd.masks import read_probability
 from mmir_plugin.data.media.arrays import as_array
 from mmir_plugin.errors import InputError
 from mmir_plugin.inference.results import Prediction
@@ -17,6 +16,9 @@ from mmir_plugin.inference.targets import from_probability
 def read_ignored(mask: Any) -> np.ndarray:
     """True where a picture's file, or an array, is white."""
     if isinstance(mask, str | PathLike):
+        # Its package brings every label reader, which no other prediction needs.
+        from mmir_plugin.data.irstd.masks import read_probability
+
         if not Path(mask).is_file():
             raise InputError(f"There is no mask to ignore at {mask}.")
         mask = read_probability(Path(mask))

@@ -3,8 +3,6 @@
 import json
 from collections.abc import Sequence
 
-import yaml
-
 from mmir_plugin.errors import InputError
 from mmir_plugin.inference.results import Prediction
 
@@ -22,6 +20,8 @@ class Labeller:
     def description(self) -> dict[str, bytes]:
         if self.format != "yolo":
             return {}
+        import yaml
+
         content = {"train": "images", "val": "images", "names": dict(enumerate(self.classes))}
         text = "# Model-labelled.\n" + yaml.safe_dump(content, allow_unicode=True, sort_keys=False)
         names = "".join(" ".join(name.splitlines()) + "\n" for name in self.classes)

@@ -1,7 +1,6 @@
 """Pairs alarms with labels that are only boxes or points."""
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
 
 HIT = 4
 """How many pixels an alarm may lie from a target's box or point."""
@@ -15,6 +14,8 @@ def distances_to(places: np.ndarray, corners: np.ndarray) -> np.ndarray:
 
 def pairs_within(distances: np.ndarray, reach: float) -> list[tuple[int, int]]:
     """As many pairs within reach as can be, and of those the nearest."""
+    from scipy.optimize import linear_sum_assignment  # slow to import, and predicting needs none
+
     costs = np.where(distances <= reach, distances, reach * (min(distances.shape) + 1))
     pairs = zip(*(x.tolist() for x in linear_sum_assignment(costs)), strict=True)
     return [pair for pair in pairs if distances[pair] <= reach]
