@@ -46,22 +46,18 @@ def score_frame(probability: np.ndarray, truth: np.ndarray, threshold: float = 0
 
     A pixel is predicted where its probability is strictly above `threshold`.
     """
-    check_threshold(threshold)
-    probability, truth = np.asarray(probability), np.asarray(truth, dtype=bool)
-    if probability.dtype != bool:
-        probability = _as_probability(probability)
+    probability, predicted = _cut(probability, threshold)
+    truth = np.asarray(truth, dtype=bool)
     if probability.shape != truth.shape:
         raise InputError(
             f"the prediction is {probability.shape} and the true mask {truth.shape}: "
             "resize the prediction before scoring it"
         )
 
-    predicted = probability if probability.dtype == bool else probability > threshold
     blobs, targets = find_blobs(predicted), find_blobs(truth)
     matched, found = _match(blobs, targets)
     false_areas = blobs.areas[~matched]
     counted_by_paper = ~np.isin(false_areas, blobs.areas[matched])
-    largest = np.argsort(-false_areas, kind="stable")[:FALSE_BLOBS_KEPT]
     target_histogram = _histogram(probability[truth])
     intersection = int(np.count_nonzero(predicted & truth))
     return FrameScore(
@@ -77,7 +73,7 @@ def score_frame(probability: np.ndarray, truth: np.ndarray, threshold: float = 0
         shape=(truth.shape[0], truth.shape[1]),
         target_boxes=targets.boxes,
         false_blobs=len(false_areas),
-        worst_false=np.column_stack([blobs.boxes[~matched], false_areas])[largest],
+        worst_false=_largest(blobs, ~matched),
     )
 
 
@@ -89,15 +85,15 @@ def score_marks(
     A blob finds a mark if its centroid lies within `HIT` pixels of it. One that finds none is
     false, unless it is as near to an `ignored` mark.
     """
-    check_threshold(threshold)
+    probability, predicted = _cut(probability, threshold)
     marks, ignored = (
         np.reshape([x.corners for x in labels if x.ignored == flag], (-1, 4))
         for flag in (False, True)
     )
-    probability = probability if probability.dtype == bool else _as_probability(probability)
-    blobs = find_blobs(probability if probability.dtype == bool else probability > threshold)
-    pairs = np.reshape(pairs_within(distances_to(blobs.centroids + 0.5, marks), HIT), (-1, 2))
-    false = ~(distances_to(blobs.centroids + 0.5, ignored) <= HIT).any(1)
+    blobs = find_blobs(predicted)
+    middles = blobs.centroids + 0.5
+    pairs = np.reshape(pairs_within(distances_to(middles, marks), HIT), (-1, 2))
+    false = ~(distances_to(middles, ignored) <= HIT).any(1)
     false[pairs[:, 0].astype(int)] = False
     boxes = np.hstack([np.floor(marks[:, :2]), np.ceil(marks[:, 2:])]).astype(int)
     boxes[:, 2:] = np.maximum(boxes[:, 2:], boxes[:, :2] + 1)
@@ -106,7 +102,6 @@ def score_marks(
     for x1, y1, x2, y2 in near.clip(0).astype(int):
         background[y1:y2, x1:x2] = False
     areas = blobs.areas[false]
-    largest = np.argsort(-areas, kind="stable")[:FALSE_BLOBS_KEPT]
     return FrameScore(
         pixels=probability.size,
         intersection=0,
@@ -120,7 +115,7 @@ def score_marks(
         shape=(probability.shape[0], probability.shape[1]),
         target_boxes=boxes,
         false_blobs=len(areas),
-        worst_false=np.column_stack([blobs.boxes[false], areas])[largest],
+        worst_false=_largest(blobs, false),
         outlined=False,
     )
 
@@ -205,6 +200,20 @@ def check_threshold(threshold: float) -> None:
         raise InputError(
             f"the threshold is {threshold}, but it is a probability: give at least 0 and below 1"
         )
+
+
+def _cut(prediction: np.ndarray, threshold: float) -> tuple[np.ndarray, np.ndarray]:
+    """The checked map, and where it is above the threshold. A bool mask is both."""
+    check_threshold(threshold)
+    if (prediction := np.asarray(prediction)).dtype == bool:
+        return prediction, prediction
+    probability = _as_probability(prediction)
+    return probability, probability > threshold
+
+
+def _largest(blobs: Blobs, false: np.ndarray) -> np.ndarray:
+    rows = np.column_stack([blobs.boxes, blobs.areas])[false]
+    return rows[np.argsort(-rows[:, 4], kind="stable")[:FALSE_BLOBS_KEPT]]
 
 
 def _as_probability(values: np.ndarray) -> np.ndarray:

@@ -137,7 +137,6 @@ class IRSTDVisualizationHook(Hook):
             image = scale_intensity(read_image(sample["img_path"]))
             image = resize_image(image, sample["ori_shape"])
             predicted = probability > sample.get("threshold", 0.5)
-            boxes = verdicts(predicted, truth)
             if "marks" in sample:
                 score = score_marks(predicted, sample["marks"])
                 found = np.array(score.target_found, bool)
@@ -146,6 +145,8 @@ class IRSTDVisualizationHook(Hook):
                     score.target_boxes[~found],
                     score.worst_false[:, :4],
                 )
+            else:
+                boxes = verdicts(predicted, truth)
             picture = draw_targets(image, dict(zip(COLOURS.values(), boxes, strict=True)))
             name = frame_id(sample)
             if self.show:

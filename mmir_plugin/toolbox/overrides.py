@@ -83,8 +83,9 @@ def count_classes(config: Config, classes: Sequence[str] | None = None) -> None:
 
         if len(ours := [x for x in sections(config.train_dataloader) if _is_box_set(x)]) == 1:
             classes = DATASETS.build({**ours[0], "pipeline": [], "lazy_init": True}).class_names()
-    for detector in heads if classes else ():
-        detector["bbox_head"]["num_classes"] = len(classes or ())
+    if classes:
+        for detector in heads:
+            detector["bbox_head"]["num_classes"] = len(classes)
 
 
 def train_on_more(config: Config, roots: Sequence[str], shares: Sequence[float] | None) -> None:

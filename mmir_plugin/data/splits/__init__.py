@@ -10,16 +10,13 @@ from pathlib import Path
 import platformdirs
 
 from mmir_plugin.data.lists import hold_out, write_list
-from mmir_plugin.data.media.images import IMAGE_SUFFIXES
-from mmir_plugin.data.media.video import VIDEO_SUFFIXES
-from mmir_plugin.data.splits.list_files import find_lists, listed
+from mmir_plugin.data.splits.list_files import find_lists, listed, media_stems
 from mmir_plugin.data.splits.parts import by_folder, require_clear_folders, require_fit_for_training
 from mmir_plugin.errors import InputError, listing
 
 logger = logging.getLogger(__name__)
 
 TEST_SHARE = 0.2
-_MEDIA = (*IMAGE_SUFFIXES, *VIDEO_SUFFIXES)
 _OPEN_LIST_HEADER = "# While this line stays, training takes every image not in test.txt."
 
 Parts = dict[str, list[str]]
@@ -179,11 +176,7 @@ def _split_and_save(pool: Pool, parts: Parts, spare_dir: Path | None) -> Parts:
     root, keys = pool.root, parts.get("trainval") or parts.get("train") or pool.keys
     train, test = hold_out(keys, TEST_SHARE, pool.clips)
     # Beside an image or a video of its name, a list would replace its labels or pass for them.
-    names = {
-        *pool.keys,
-        *pool.clips.values(),
-        *(x.stem for x in root.iterdir() if x.suffix.lower() in _MEDIA),
-    }
+    names = {*pool.keys, *pool.clips.values(), *media_stems(root.iterdir())}
     clashing = {"train", "test"} & {name.lower() for name in names}
     for folder in ([] if clashing else [root]) + _spare_folders(root, spare_dir):
         try:

@@ -82,10 +82,14 @@ def _content(lists: dict[str, Path]) -> tuple[frozenset[str], ...]:
     return tuple(frozenset(id_of(PureWindowsPath(x).name) for x in part) for part in entries)
 
 
+def media_stems(paths: Iterable[Path]) -> set[str]:
+    """A text file that is named after an image or a video holds its labels, and is no list."""
+    return {path.stem for path in paths if path.suffix.lower() in IMAGE_SUFFIXES + VIDEO_SUFFIXES}
+
+
 def _lists_in(folder: Path) -> dict[str, Path]:
     paths = sorted(folder.iterdir())
-    # One that is named after an image or a video holds its labels.
-    media = {path.stem for path in paths if path.suffix.lower() in IMAGE_SUFFIXES + VIDEO_SUFFIXES}
+    media = media_stems(paths)
     texts = [path for path in paths if path.suffix.lower() == ".txt" and path.stem not in media]
     lists = {}
     for part in PART_NAMES:
